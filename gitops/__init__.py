@@ -1,0 +1,1 @@
+"""A GitOps reconciler that tells the truth about every object."""

@@ -1,0 +1,1 @@
+"""Commit statuses and pull request comments on GitHub, GitLab and Gitea."""

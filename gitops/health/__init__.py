@@ -1,0 +1,1 @@
+"""Stage 5: whether an object on a cluster has become what it was asked to be."""

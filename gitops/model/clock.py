@@ -1,0 +1,25 @@
+"""Times as Kubernetes writes them, and durations as people type them."""
+
+import re
+from datetime import UTC, datetime
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|s|m|h|d)"
+_LONGEST = 365 * 86400
+
+
+def timestamp(seconds: float | None = None) -> str:
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90`, `30s` or `1h30m`. Raises ValueError for anything else."""
+    written = text.strip()
+    with_unit = written if re.search("[a-z]", written) else f"{written}s"
+    if not re.fullmatch(f"(?:{_PART})+", with_unit):
+        raise ValueError(f"{text!r} is not a duration; write one like 500ms, 30s, 2m or 1h30m")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, with_unit))
+    if seconds > _LONGEST:
+        raise ValueError(f"{text!r} is longer than a year")
+    return seconds

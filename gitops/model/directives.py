@@ -1,0 +1,22 @@
+"""The annotations that steer a sync: ours, and their equivalents from Flux, Argo CD, Helm and cli-utils."""
+
+OWNER = "gitops.sync/owner"
+PRUNE = "gitops.sync/prune"
+FORCE = "gitops.sync/force"
+IGNORE_FIELDS = "gitops.sync/ignore-fields"
+REHEARSE = "gitops.sync/rehearse"
+
+_PREFIXES = (
+    "gitops.sync/",
+    "kustomize.toolkit.fluxcd.io/",
+    "argocd.argoproj.io/",
+    "helm.sh/hook",
+    "helm.sh/resource-policy",
+    "config.kubernetes.io/depends-on",
+    "cli-utils.sigs.k8s.io/",
+    "client.lifecycle.config.k8s.io/",
+)
+
+
+def is_directive(key: str) -> bool:
+    return key.startswith(_PREFIXES)

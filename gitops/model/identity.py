@@ -1,0 +1,60 @@
+"""What names an object: group, kind, namespace and name; never its version or file."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Object = dict[str, Any]
+"""A Kubernetes object as JSON data. Objects are shared, so never change one that you were given."""
+
+
+class Ref(NamedTuple):
+    group: str  # empty for the core group
+    kind: str
+    namespace: str  # empty when cluster-scoped
+    name: str
+
+    @classmethod
+    def of(cls, body: Object) -> "Ref":
+        metadata = body["metadata"]
+        return cls(group_of(body["apiVersion"]), body["kind"], metadata.get("namespace") or "", metadata["name"])
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return self.group, self.kind
+
+    def __str__(self) -> str:
+        return "/".join(part for part in (self.kind, self.namespace, self.name) if part)
+
+
+@dataclass(frozen=True, slots=True)
+class KindInfo:
+    """What discovery says about a kind."""
+
+    group: str
+    kind: str
+    plural: str
+    namespaced: bool
+    versions: tuple[str, ...]  # served; the preferred one first
+    short_names: tuple[str, ...] = ()
+
+
+NAMESPACE = ("", "Namespace")
+SECRET = ("", "Secret")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def namespace_ref(name: str) -> Ref:
+    return Ref(*NAMESPACE, "", name)
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under nested keys, or None where the data has another shape."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value

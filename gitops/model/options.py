@@ -1,0 +1,59 @@
+"""What a caller asks of a sync. None means: as the environment remembers it, else the default."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+DEFAULT_STATE = ".gitops/state.db"
+
+
+def default_cache() -> Path:
+    """Clones, parsed files and renders. Deleting it loses nothing."""
+    if chosen := os.environ.get("GITOPS_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gitops"
+
+
+@dataclass(frozen=True, slots=True)
+class ForgeOptions:
+    kind: Literal["github", "gitlab", "gitea"] | None = None
+    url: str | None = None  # the API's base
+    repo: str | None = None  # OWNER/NAME
+    app_id: str | None = None  # a GitHub App, in place of the token
+    app_key_file: str | None = None
+    app_installation: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterOptions:
+    kubeconfig: str | None = None
+    context: str | None = None
+    service_account: str | None = None  # NAMESPACE/NAME, to impersonate
+
+
+@dataclass(frozen=True, slots=True)
+class SyncOptions:
+    repo: str | None = None
+    ref: str | None = None
+    path: str | None = None
+    environment: str = "default"
+    state: str = DEFAULT_STATE
+    target: Literal["embedded", "kubernetes"] | None = None
+    cluster: ClusterOptions = field(default_factory=ClusterOptions)
+    forge: ForgeOptions = field(default_factory=ForgeOptions)
+    token: str | None = field(default=None, repr=False)  # for Git over HTTP and for the forge
+    ssh_key: str | None = None  # a private key's file
+    dry_run: bool = False
+    prune: bool = True
+    allow_mass_prune: bool = False
+    allow_dirty: bool = False
+    allow_hosts: tuple[str, ...] = ()
+    rebind: bool = False
+    timeout: float = 120.0  # seconds to wait for health
+    settings_file: str | None = None
+    signers_file: str | None = None
+    namespaces: tuple[str, ...] = ()  # confines the environment to these
+    base: str | None = None  # a dry run compares with this ref instead of live state
+    untrusted: bool = False  # a fork's pull request: no fetch, no decryption, no live values
+    cache: Path = field(default_factory=default_cache)

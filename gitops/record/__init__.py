@@ -1,0 +1,1 @@
+"""Stage 6: a run's results, written to the state store and read back."""

@@ -1,0 +1,1 @@
+"""Stage 7: a report, rendered. Nothing here decides a result."""

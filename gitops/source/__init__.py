@@ -1,0 +1,1 @@
+"""Stage 1: a directory or a Git commit, as a snapshot of files."""

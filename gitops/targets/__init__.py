@@ -1,0 +1,1 @@
+"""Where live state is kept: the embedded store or a Kubernetes cluster."""

@@ -1,0 +1,77 @@
+"""What the engine asks of a target. One conformance suite holds both targets to it.
+
+Any method may raise `Refused` (this one call failed) or `CannotRun` (the target as a whole is gone).
+A target opened for a dry run changes nothing, but its reads see the writes that it pretended to do.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from gitops.model.identity import KindInfo, Object, Ref
+from gitops.model.problem import Problem
+
+
+class Stamp(NamedTuple):
+    """Enough to tell that an object has not changed."""
+
+    uid: str
+    resource_version: str
+
+
+class Write(NamedTuple):
+    body: Object  # with its final namespace and its owner mark
+    previous: Object | None = None  # what this environment last applied, if that is known
+    ignored_fields: tuple[str, ...] = ()  # field paths that keep their live value once the object exists
+    force: bool = False  # delete and create again, if an immutable field is the only refusal
+    takes_over: Collection[str] = ()  # other owner ids whose objects this write may take
+
+
+class Written(NamedTuple):
+    before: Object | None
+    after: Object  # equal to `before` when there was nothing to do
+    warnings: tuple[Problem, ...] = ()
+    drifted: bool = False  # someone else had changed a field that `previous` set
+    drifted_by: tuple[str, ...] = ()
+    checked: bool = True  # False when there was no schema to check against
+
+
+class Reader(Protocol):
+    def kind_info(self, group: str, kind: str) -> KindInfo | None:
+        """None for a kind that is not served."""
+
+    def get(self, ref: Ref) -> Object | None:
+        """The object in its kind's preferred version. None also when the kind is not served."""
+
+    def list(self, group: str, kind: str, namespace: str | None = None) -> Sequence[Object]:
+        """A kind's objects in one namespace or in all, by namespace and name."""
+
+
+class Target(Reader, Protocol):
+    name: str  # embedded | kubernetes
+    kubernetes_version: str  # what writes are validated for, such as 1.34
+    concurrency: int  # how many threads may call it at once
+
+    def kinds(self) -> Sequence[KindInfo]:
+        """Every kind that is served."""
+
+    def stamps(self, refs: Collection[Ref]) -> Mapping[Ref, Stamp]:
+        """The current stamps of this environment's objects among `refs`, in bulk. May leave out unmarked ones."""
+
+    def apply(self, write: Write) -> Written:
+        """Make the object's fields so, remove those that the last apply set and this one does not, leave the rest.
+
+        Refuses with every problem found. These reasons steer the engine: `NamespaceNotFound`, `UnknownKind`,
+        `Immutable`, `OwnedByAnother`, and `Unavailable` (retries ran out; it may pass later).
+        """
+
+    def delete(self, ref: Ref, uid: str) -> None:
+        """Delete the object if it still has this uid, and with it what it holds or owns. Gone already is done.
+
+        On a cluster the object may linger, with a deletionTimestamp.
+        """
+
+    def contents(self, ref: Ref) -> Sequence[Object]:
+        """What deleting this would take directly: a Namespace's objects, a CRD's resources, an owner's dependents.
+
+        Each has at least apiVersion, kind and metadata. Refuses if it cannot see them all.
+        """

@@ -1,0 +1,1 @@
+"""The state store. Imports nothing from gitops."""

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.apiserver import ApiServer
+from tests.support.gitea import running_gitea
+from tests.support.programs import programs
+from tests.support.repository import Repository
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path_factory, monkeypatch):
+    """No test sees the settings, cache or credentials of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("GITOPS_", "GITHUB_", "SOPS_", "KUBERNETES_")) or name in ("KUBECONFIG", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GITOPS_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repository(tmp_path / "repo")
+
+
+@pytest.fixture
+def programs_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", f"{programs()}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One API server with garbage collection for the whole session, so each test uses names of its own."""
+    with ApiServer(tmp_path_factory.mktemp("cluster")) as server:
+        server.start_controllers()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    with running_gitea(tmp_path_factory.mktemp("gitea")) as server:
+        yield server
