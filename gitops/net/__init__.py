@@ -1,0 +1,1 @@
+"""URLs, the address guard and guarded downloads."""

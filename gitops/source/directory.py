@@ -1,0 +1,63 @@
+"""A directory as it is on disk."""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from gitops.model.report import Revision
+from gitops.source.snapshot import Entry
+from gitops.source.walk import DIRECTORY, WalkedSnapshot, join, printable
+
+OUTSIDE_GIT = Revision()
+UNINITIALISED = Entry("missing-submodule", detail="not checked out: run `git submodule update --init --recursive`")
+
+
+class DirectorySnapshot(WalkedSnapshot[str]):
+    """Each folder is listed once. FIFOs, sockets and devices are left out, as Git leaves them out."""
+
+    def __init__(
+        self,
+        root: Path,
+        revision: Revision = OUTSIDE_GIT,
+        *,
+        ignored: Collection[str] = (),
+        missing_submodules: Collection[str] = (),
+    ) -> None:
+        super().__init__("", revision)
+        self._folder = os.fspath(root)
+        self._ignored, self._missing_submodules = ignored, missing_submodules
+
+    def _children(self, directory: str) -> Iterator[tuple[str, Entry, str]]:
+        with os.scandir(f"{self._folder}/{directory}") as found:
+            for child in found:
+                path = join(directory, child.name)
+                if path in self._ignored:
+                    continue
+                if child.is_symlink():
+                    yield child.name, Entry("symlink", detail=printable(os.readlink(child))), path
+                elif child.is_dir():
+                    yield child.name, UNINITIALISED if path in self._missing_submodules else DIRECTORY, path
+                elif child.is_file():
+                    yield child.name, Entry("file", _size(child)), path
+
+    def _bytes(self, file: str) -> bytes:
+        # The flags and the check hold even if the file was swapped for a link or a FIFO since it was listed.
+        descriptor = os.open(f"{self._folder}/{file}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with open(descriptor, "rb", buffering=0) as stream:
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise OSError(errno.EINVAL, "not a regular file", printable(file))
+            return stream.readall()
+
+    def _blob_id(self, file: str) -> str:
+        content = self._bytes(file)
+        return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def _size(file: os.DirEntry[str]) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0  # it stays listed, so reading it reports the cause for this file alone
