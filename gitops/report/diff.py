@@ -1,0 +1,113 @@
+"""An object's changes as the lines of a diff."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from gitops.model.fieldpath import child_path
+from gitops.model.report import Change, ObjectResult
+from gitops.report.plain import cut_end, printable
+from gitops.report.wording import counted
+
+Sign = Literal["+", "-", "~", " "]
+_CONTEXT = 2
+_BRIEF_LINES = 60
+_BRIEF_WIDTH = 400
+_MATCHED_LINES = 2000  # difflib is quadratic, so a longer stretch shows as replaced whole
+
+
+class Line(NamedTuple):
+    sign: Sign
+    depth: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.sign} {'  ' * self.depth}{self.text}"
+
+
+def diff_lines(item: ObjectResult, *, complete: bool) -> list[Line]:
+    """The object's own changes, then each child's. Unless `complete`, whole objects are only named, and length is cut."""
+    by_child: dict[str | None, list[Change]] = {None: []}
+    for change in item.changes:
+        by_child.setdefault(change.child, []).append(change)
+    lines: list[Line] = []
+    for child, changes in by_child.items():
+        sign = _sign(item, changes)
+        if child is not None:
+            lines.append(Line(sign, 0, printable(child)))
+        if complete or sign == "~":
+            own = [line for change in changes for line in _change_lines(change, 0 if child is None else 1)]
+            lines += own if complete else _brief(own)
+    return lines
+
+
+def _sign(item: ObjectResult, changes: list[Change]) -> Sign:
+    """Whether these are the changes of an object that comes, goes or stays. An empty path is the whole object."""
+    for change in changes:
+        if not change.path and (change.before is None) != (change.after is None):
+            return "+" if change.before is None else "-"
+    if item.action == "create" and all(change.before is None for change in changes):
+        return "+"
+    return "-" if item.action == "delete" and all(change.after is None for change in changes) else "~"
+
+
+def _brief(lines: list[Line]) -> list[Line]:
+    shown = [line._replace(text=cut_end(line.text, _BRIEF_WIDTH)) for line in lines[:_BRIEF_LINES]]
+    if left := len(lines) - len(shown):
+        shown.append(Line(" ", shown[0].depth, f"... and {counted(left, 'more line')} (-v shows all)"))
+    return shown
+
+
+def _change_lines(change: Change, depth: int) -> Iterator[Line]:
+    path, before, after, _ = change
+    if isinstance(before, str) and isinstance(after, str) and before != after and "\n" in before + after:
+        yield Line(" ", depth, f"{printable(path)}: |")
+        yield from _text_diff(before, after, depth + 1)
+        return
+    if before is not None:
+        yield from _value_lines("-", path, before, depth)
+    if after is not None:
+        yield from _value_lines("+", path, after, depth)
+
+
+def _value_lines(sign: Sign, path: str, value: Any, depth: int) -> Iterator[Line]:
+    if value and isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _value_lines(sign, child_path(path, step), inner, depth)
+    elif isinstance(value, str) and "\n" in value:
+        yield Line(sign, depth, f"{printable(path)}: |")
+        yield from _text_lines(sign, value.removesuffix("\n").split("\n"), depth + 1)
+    else:
+        written = json.dumps(value, ensure_ascii=False)
+        yield Line(sign, depth, printable(f"{path}: {written}" if path else written))
+
+
+def _text_lines(sign: Sign, lines: list[str], depth: int) -> Iterator[Line]:
+    return (Line(sign, depth, printable(line.expandtabs(4))) for line in lines)
+
+
+def _text_diff(before: str, after: str, depth: int) -> Iterator[Line]:
+    if before.endswith("\n") and after.endswith("\n"):
+        before, after = before[:-1], after[:-1]
+    old, new = before.split("\n"), after.split("\n")
+    start = max(_common_length(old, new) - _CONTEXT, 0)
+    old, new = old[start:], new[start:]
+    end = max(_common_length(old[::-1], new[::-1]) - _CONTEXT, 0)
+    old, new = old[: len(old) - end], new[: len(new) - end]
+    if max(len(old), len(new)) > _MATCHED_LINES:
+        yield from _text_lines("-", old, depth)
+        yield from _text_lines("+", new, depth)
+        return
+    for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        if first := start + hunk[0][3]:
+            yield Line(" ", depth, f"@@ line {first + 1} @@")
+        for operation, old_from, old_to, new_from, new_to in hunk:
+            yield from _text_lines(" " if operation == "equal" else "-", old[old_from:old_to], depth)
+            if operation != "equal":
+                yield from _text_lines("+", new[new_from:new_to], depth)
+
+
+def _common_length(old: list[str], new: list[str]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((index for index, (left, right) in pairs if left != right), min(len(old), len(new)))

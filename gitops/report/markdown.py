@@ -1,0 +1,136 @@
+"""A report as Markdown, for a pull request's comment or a job's summary.
+
+Users' text appears only in code spans and fenced blocks, where no forge looks for mentions, links, HTML or commands.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from gitops.model.problem import Problem, errors
+from gitops.model.report import ObjectResult, Report
+from gitops.report import wording
+from gitops.report.diff import diff_lines
+from gitops.report.plain import cut_end, cut_middle, one_line, printable
+from gitops.report.problems import source_lines
+
+Link = Callable[[str, int | None], str | None]
+JOB_SUMMARY_LIMIT = 1_000_000  # GitHub drops a job summary of over 1 MiB
+_ICONS = {"succeeded": "\u2705", "failed": "\u274c", "progressing": "\u23f3"}
+_ACTIONS = {"delete": "Deleted", "update": "Updated", "create": "Created"}
+_LONGEST_SPAN = 2000
+_DIFF_LINES = 200
+_DIFF_WIDTH = 300
+_NOTE_ROOM = 300  # for the note that says what was cut
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    section: str
+    text: str
+    detail: str = ""  # a source line or a folded diff: the first thing to go when room is short
+
+
+def render_markdown(report: Report, *, link: Link | None = None, limit: int = JOB_SUMMARY_LIMIT) -> str:
+    """At most `limit` bytes. Errors and deletions come first, and so are the last to be cut."""
+    head = (
+        f"### {_ICONS[report.outcome]} {wording.verdict(report)}: {wording.totals(report)}\n\n"
+        f"{_code(wording.circumstances(report))}"
+    )
+    entries = list(_entries(report, link))
+    room = limit - _size(head) - _NOTE_ROOM
+    shown: list[tuple[str, str]] = []
+    for index, entry in enumerate(entries):
+        opens = index == 0 or entries[index - 1].section != entry.section
+        text = f"\n\n#### {entry.section}\n\n{entry.text}" if opens else f"\n{entry.text}"
+        if _size(text) > room:
+            break
+        room -= _size(text)
+        shown.append((text, entry.detail))
+    parts, lost_details = [head], 0
+    for text, detail in shown:
+        fits = _size(detail) <= room
+        room -= _size(detail) * fits
+        lost_details += not fits
+        parts.append(text + detail if fits else text)
+    return "".join(parts).rstrip("\n") + _cut_note(len(entries) - len(shown), lost_details)
+
+
+def _cut_note(items: int, details: int) -> str:
+    lost = [wording.counted(number, noun) for number, noun in ((items, "more item"), (details, "diff")) if number]
+    if not lost:
+        return ""
+    return f"\n\n**Cut to fit the size limit:** {' and '.join(lost)} not shown. `gitops sync --dry-run -v` shows all."
+
+
+def _entries(report: Report, link: Link | None) -> Iterator[_Entry]:
+    problems = list(report.all_problems())
+    for item, problem in sorted(problems, key=lambda pair: pair[0] is not None and pair[0].result == "blocked"):
+        if problem.severity == "error":
+            yield _problem("Errors", report, item, problem, link)
+    for item in report.objects:
+        if wording.is_failing(item) and not errors(item.problems):
+            yield _object("Errors", report, item, link)
+    for action, done in _ACTIONS.items():
+        for item in report.objects:
+            if item.action == action and wording.is_change(item):
+                yield _object(f"To {action}" if report.dry_run else done, report, item, link)
+    for item, problem in problems:
+        if problem.severity == "warning":
+            yield _problem("Warnings", report, item, problem, link)
+
+
+def _problem(section: str, report: Report, item: ObjectResult | None, problem: Problem, link: Link | None) -> _Entry:
+    file, line, _ = wording.source_of(item, problem)
+    words = [_place(file, line, link)]
+    if item is not None:
+        words.append(_code(str(item.ref)) + ("" if item.result == "synced" else f" {item.result}"))
+    about = " ".join(filter(None, words))
+    message = _code(one_line(f"{problem.reason}: {wording.cause(problem)}"))
+    source = source_lines(problem, report.excerpts)
+    return _Entry(section, f"- {about}: {message}" if about else f"- {message}", _fence(source, "text"))
+
+
+def _object(section: str, report: Report, item: ObjectResult, link: Link | None) -> _Entry:
+    words = [_code(str(item.ref))]
+    if item.action != "delete" and item.file:
+        words.append(f"in {_place(item.file, item.line, link)}")
+    if item.adopted or item.drifted or item.result != "synced":
+        words.append(f"({_code(wording.object_state(item, report.dry_run))})")
+    lines = diff_lines(item, complete=item.action != "delete")
+    diff = [cut_end(str(line), _DIFF_WIDTH) for line in lines[:_DIFF_LINES]]
+    if len(lines) > _DIFF_LINES:
+        diff.append(f"  ... and {wording.counted(len(lines) - _DIFF_LINES, 'more line')}")
+    folded = f"\n  <details><summary>Diff</summary>\n{_fence(diff, 'diff')}\n\n  </details>\n" if diff else ""
+    return _Entry(section, f"- {' '.join(words)}", folded)
+
+
+def _place(file: str | None, line: int | None, link: Link | None) -> str:
+    if not file:
+        return ""
+    label = _code(wording.place(file, line))
+    url = link(file, line) if link else None
+    return f"[{label}]({quote(url, safe='%/:#?=&@+,;', errors='backslashreplace')})" if url else label
+
+
+def _code(text: str) -> str:
+    text = cut_middle(printable(text), _LONGEST_SPAN)
+    ticks = _longer_ticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _fence(lines: list[str], language: str) -> str:
+    """A block inside a list item."""
+    if not lines:
+        return ""
+    ticks = _longer_ticks("\n".join(lines), 3)
+    return "".join(f"\n  {line}" for line in (ticks + language, *lines, ticks))
+
+
+def _longer_ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

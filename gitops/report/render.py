@@ -1,0 +1,48 @@
+"""A report in the format that was asked for. Each format loads only when it is used."""
+
+from collections.abc import Callable
+
+from gitops.model.report import Report
+
+OUTPUTS = ("text", "json", "markdown", "github", "sarif", "junit")
+
+
+def render(
+    report: Report,
+    output: str,
+    *,
+    color: bool = False,
+    verbose: bool = False,
+    link: Callable[[str, int | None], str | None] | None = None,
+    path_prefix: str = "",
+) -> str:
+    """The document, without a final newline.
+
+    `link` gives the URL of a file's line, for Markdown. `path_prefix` is REPO's path in the CI workspace.
+    """
+    match output:
+        case "text":
+            from gitops.report.text import render_text
+
+            return render_text(report, color=color, verbose=verbose)
+        case "json":
+            from gitops.report.json_text import json_text
+
+            return json_text(report.to_json())
+        case "markdown":
+            from gitops.report.markdown import render_markdown
+
+            return render_markdown(report, link=link)
+        case "github":
+            from gitops.report.github import render_github
+
+            return render_github(report, verbose=verbose, path_prefix=path_prefix)
+        case "sarif":
+            from gitops.report.sarif import render_sarif
+
+            return render_sarif(report, path_prefix=path_prefix)
+        case "junit":
+            from gitops.report.junit import render_junit
+
+            return render_junit(report, path_prefix=path_prefix)
+    raise ValueError(f"{output!r} is not one of {', '.join(OUTPUTS)}")

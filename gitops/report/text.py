@@ -1,0 +1,101 @@
+"""A report for a terminal: changes, then warnings, then failures, so that what matters most stays on screen."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from gitops.model.problem import Problem, errors
+from gitops.model.report import ObjectResult, Report
+from gitops.report import wording
+from gitops.report.diff import diff_lines
+from gitops.report.plain import one_line, printable
+from gitops.report.problems import format_problem
+from gitops.report.style import Style, paint
+
+_BRIEF_OBJECTS = 40  # of each action. Deletions and objects with problems are always listed in full.
+_ACTION_SIGNS = {"create": "+", "update": "~", "delete": "-", "none": "="}
+_RESULT_SIGNS = {"failed": "x", "blocked": "x", "progressing": "*", "kept": "!"}
+_STYLES: dict[str, Style] = {
+    "+": "green",
+    "~": "yellow",
+    "-": "red",
+    "x": "red",
+    "*": "cyan",
+    "!": "yellow",
+    "=": "dim",
+    " ": "plain",
+}
+_OUTCOME_STYLES: dict[str, Style] = {"succeeded": "green", "failed": "red", "progressing": "cyan"}
+
+
+def render_text(report: Report, *, color: bool = False, verbose: bool = False) -> str:
+    page = _Page(report, color, verbose)
+    if report.stopped and not report.objects:
+        return "\n".join(page.stop_causes())
+    blocks = ["\n".join(lines) for lines in page.blocks()]
+    return "\n\n".join(filter(None, blocks))
+
+
+@dataclass(frozen=True, slots=True)
+class _Page:
+    report: Report
+    color: bool
+    verbose: bool
+
+    def stop_causes(self) -> Iterator[str]:
+        for problem in self.report.problems:
+            brief = replace(problem, message=one_line(problem.message))
+            yield format_problem(brief, self.report.excerpts, self.color)
+
+    def blocks(self) -> Iterator[Iterable[str]]:
+        report = self.report
+        if self.verbose:
+            yield (self._paint(printable(f"skipped {file}: {reason}"), "dim") for file, reason in report.skipped)
+        yield self._changes([item for item in report.objects if item.result == "synced" and not item.problems])
+        for result in ("synced", "kept", "progressing"):
+            yield from self._troubled(result)
+        yield self._problems(problem for problem in report.problems if problem.severity == "warning")
+        for result in ("blocked", "failed"):
+            yield from self._troubled(result)
+        yield self._problems(errors(report.problems))
+        yield [self._summary()]
+
+    def _changes(self, items: list[ObjectResult]) -> Iterator[str]:
+        seen = Counter[str]()
+        for item in items:
+            if self.verbose or item.action == "delete":
+                yield from self._object(item)
+            elif item.action != "none" or item.adopted or item.drifted:
+                seen[item.action] += 1
+                if seen[item.action] <= _BRIEF_OBJECTS:
+                    yield from self._object(item)
+        for action, number in seen.items():
+            if number > _BRIEF_OBJECTS:
+                rest = wording.counted(number - _BRIEF_OBJECTS, "more object")
+                yield self._paint(f"{_ACTION_SIGNS[action]} ... and {rest} (-v lists all)", "dim")
+
+    def _troubled(self, result: str) -> Iterator[Iterable[str]]:
+        for item in self.report.objects:
+            if item.result == result and (item.problems or result != "synced"):
+                yield self._object(item)
+
+    def _object(self, item: ObjectResult) -> Iterator[str]:
+        sign = _RESULT_SIGNS.get(item.result) or _ACTION_SIGNS[item.action]
+        name = self._paint(f"{sign} {printable(str(item.ref))}", _STYLES[sign])
+        yield f"{name}  {wording.object_state(item, self.report.dry_run)}"
+        for line in diff_lines(item, complete=self.verbose):
+            yield "    " + self._paint(str(line), _STYLES[line.sign])
+        for problem in item.problems:
+            file, number, column = wording.source_of(item, problem)
+            yield from self._problems([replace(problem, file=file, line=number, column=column)])
+
+    def _problems(self, problems: Iterable[Problem]) -> Iterator[str]:
+        return (format_problem(problem, self.report.excerpts, self.color) for problem in problems)
+
+    def _summary(self) -> str:
+        report = self.report
+        verdict = self._paint(f"{wording.verdict(report)}:", _OUTCOME_STYLES[report.outcome])
+        return f"{verdict} {wording.totals(report)} {self._paint(f'({wording.circumstances(report)})', 'dim')}"
+
+    def _paint(self, text: str, style: Style) -> str:
+        return paint(text, style, self.color)
