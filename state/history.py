@@ -1,0 +1,118 @@
+"""What happened: runs with their reports, each object's changes, and events."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Table, func, select, update
+
+from state.database import Database, overwrite
+from state.encoding import decode, decompress, encode, identifier
+from state.rows import Event, Json, Key, ObjectChange, Run
+from state.tables import events, object_changes, runs
+
+_LARGEST = 2**63 - 1  # a number that a user types may be beyond what a database can compare
+
+
+class HistoryReads:
+    _database: Database
+    _scope: str
+
+    def next_run_number(self) -> int:
+        return next((run.number for run in self.runs(limit=1)), 0) + 1
+
+    def runs(self, limit: int | None = 50, before: int | None = None, sha: str | None = None) -> list[Run]:
+        """Newest first."""
+        statement = select(*(runs.c[name] for name in Run._fields)).where(runs.c.environment == self._scope)
+        if before is not None:
+            statement = statement.where(runs.c.number < _bounded(before))
+        if sha is not None:
+            statement = statement.where(runs.c.sha == identifier(sha))
+        rows = self._database.read(statement.order_by(runs.c.number.desc()).limit(limit and _bounded(limit)))
+        return [Run(row.number, row.started_at, row.sha, row.outcome, decode(row.summary)) for row in rows]
+
+    def report(self, number: int | None = None) -> Json | None:
+        """That run's report or, by default, the latest that there is."""
+        statement = select(runs.c.report).where(runs.c.environment == self._scope, runs.c.report.is_not(None))
+        if number is not None:
+            statement = statement.where(runs.c.number == _bounded(number))
+        rows = self._database.read(statement.order_by(runs.c.number.desc()).limit(1))
+        return decompress(rows[0].report) if rows else None
+
+    def object_history(self, key: Key, limit: int | None = 50) -> list[ObjectChange]:
+        """Newest first."""
+        rows = self._database.read(
+            select(object_changes.c.change)
+            .where(object_changes.c.environment == self._scope, object_changes.c.object == identifier(*key))
+            .order_by(object_changes.c.sequence.desc())
+            .limit(limit and _bounded(limit))
+        )
+        return [ObjectChange(key, *decode(row.change)[1:]) for row in rows]
+
+    def events(self, key: Key | None = None, limit: int | None = None) -> list[Event]:
+        """The latest `limit`, oldest first."""
+        statement = select(events.c.event, events.c.times, events.c.first_at, events.c.last_at)
+        statement = statement.where(events.c.environment == self._scope)
+        if key is not None:
+            statement = statement.where(events.c.object == identifier(*key))
+        rows = self._database.read(statement.order_by(events.c.sequence.desc()).limit(limit and _bounded(limit)))
+        found = []
+        for text, *counted in reversed(rows):
+            subject, *said = decode(text)
+            found.append(Event(tuple(subject), *said, *counted))
+        return found
+
+
+def _bounded(number: int) -> int:
+    return max(0, min(number, _LARGEST))
+
+
+def next_sequence(connection: Connection, table: Table, scope: str) -> int:
+    """Safe because the transaction holds the environment's row."""
+    return (connection.scalar(select(func.max(table.c.sequence)).where(table.c.environment == scope)) or 0) + 1
+
+
+def interrupt_runs(connection: Connection, scope: str) -> None:
+    unfinished = update(runs).where(runs.c.environment == scope, runs.c.outcome == "running")
+    connection.execute(unfinished.values(outcome="interrupted"))
+
+
+def write_run(database: Database, connection: Connection, scope: str, run: Run, report: bytes | None) -> None:
+    dirty = bool((run.summary.get("revision") or {}).get("dirty"))
+    sha = run.sha and identifier(run.sha)
+    database.insert(
+        connection,
+        runs,
+        [(scope, run.number, float(run.started_at), sha, run.outcome, dirty, encode(run.summary), report)],
+        lambda new: {**overwrite(runs)(new), "report": func.coalesce(new.report, runs.c.report)},
+    )
+
+
+def write_changes(
+    database: Database, connection: Connection, scope: str, run: Run, changes: Sequence[ObjectChange]
+) -> None:
+    if not changes:
+        return
+    stamp = (run.number, time.time(), run.sha)
+    rows = [
+        (scope, sequence, identifier(*change.key), encode((tuple(change.key), *change[1:5], *stamp)))
+        for sequence, change in enumerate(changes, next_sequence(connection, object_changes, scope))
+    ]
+    database.insert(connection, object_changes, rows)
+
+
+def write_events(database: Database, connection: Connection, scope: str, happened: Sequence[Event]) -> None:
+    if not happened:
+        return
+    now = time.time()
+    counted = Counter((tuple(event.key), event.type, event.reason, event.message) for event in happened)
+    rows = [
+        (scope, identifier(*event[0]), identifier(*event[1:]), sequence, encode(event), times, now, now)
+        for sequence, (event, times) in enumerate(counted.items(), next_sequence(connection, events, scope))
+    ]
+    database.insert(
+        connection,
+        events,
+        rows,
+        lambda new: {"sequence": new.sequence, "times": events.c.times + new.times, "last_at": new.last_at},
+    )

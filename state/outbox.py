@@ -1,0 +1,94 @@
+"""Messages that wait to be delivered, written in the same transaction as what they report."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from state import environments
+from state.database import Database
+from state.encoding import decode, encode, identifier
+from state.history import next_sequence
+from state.leases import LeaseRow
+from state.rows import Lease, Message
+from state.tables import outbox
+
+
+class Outbox:
+    name: str
+    _database: Database
+    _scope: str
+
+    def enqueue(self, messages: Sequence[Message]) -> None:
+        if messages:
+            with self._database.transaction() as connection:
+                environments.lock(self._database, connection, self.name)
+                write_messages(self._database, connection, self._scope, messages)
+
+    def undelivered(self, channel: str) -> list[Message]:
+        """Oldest first, whether they are due or not."""
+        return self._messages(outbox.c.channel == identifier(channel), outbox.c.delivered_at.is_(None))
+
+    def latest_messages(self, channel: str, topic: str | None = None) -> list[Message]:
+        """The latest under each topic and subject, delivered or not; oldest first."""
+        return self._messages(_is_latest(self._scope, channel, topic))
+
+    def outbox_depth(self) -> int:
+        waiting = select(func.count()).where(outbox.c.environment == self._scope, outbox.c.delivered_at.is_(None))
+        return sum(count for (count,) in self._database.read(waiting))
+
+    def mark_delivered(self, id: int, error: str | None = None) -> None:
+        """With an error, the message has been given up on."""
+        self._record_attempt(id, error, delivered_at=time.time())
+
+    def mark_failed(self, id: int, error: str, due_at: float) -> None:
+        self._record_attempt(id, error, due_at=due_at)
+
+    def delivery_lease(self, channel: str, wait: float = 0) -> AbstractContextManager[Lease]:
+        """Keeps two processes from delivering one channel at once. Raises LockHeld."""
+        return LeaseRow(self._database, self.name, identifier("deliver", channel)).held(wait)
+
+    def _messages(self, *conditions: ColumnElement[bool]) -> list[Message]:
+        statement = select(outbox).where(outbox.c.environment == self._scope, *conditions).order_by(outbox.c.sequence)
+        return [_from_row(row) for row in self._database.read(statement)]
+
+    def _record_attempt(self, id: int, error: str | None, **values: float) -> None:
+        waiting = update(outbox).where(
+            outbox.c.environment == self._scope, outbox.c.sequence == id, outbox.c.delivered_at.is_(None)
+        )
+        with self._database.transaction() as connection:
+            cause = None if error is None else encode(error)
+            connection.execute(waiting.values(attempts=outbox.c.attempts + 1, error=cause, **values))
+
+
+def _from_row(row: Any) -> Message:
+    progress = (row.sequence, row.attempts, row.due_at, row.delivered_at, decode(row.error))
+    return Message._make((*decode(row.message), *progress))
+
+
+def _is_latest(scope: str, channel: str, topic: str | None) -> ColumnElement[bool]:
+    peers = outbox.alias()
+    latest = select(func.max(peers.c.sequence)).where(
+        peers.c.environment == scope, peers.c.channel == identifier(channel)
+    )
+    if topic is not None:
+        latest = latest.where(peers.c.topic == identifier(topic))
+    return outbox.c.sequence.in_(latest.group_by(peers.c.topic, peers.c.subject))
+
+
+def write_messages(database: Database, connection: Connection, scope: str, messages: Sequence[Message]) -> None:
+    if not messages:
+        return
+    latest = {}
+    for channel, topic in {message[:2] for message in messages}:
+        stored = select(outbox).where(outbox.c.environment == scope, _is_latest(scope, channel, topic))
+        latest.update({message[:3]: message.payload for message in map(_from_row, connection.execute(stored))})
+    rows = []
+    for sequence, message in enumerate(messages, next_sequence(connection, outbox, scope)):
+        payload = decode(encode(message.payload))  # as it will read back: a tuple becomes a list
+        if latest.get(message[:3]) != payload:
+            latest[message[:3]] = payload
+            rows.append((scope, sequence, *map(identifier, message[:3]), encode(message[:4]), 0, 0.0, None, None))
+    database.insert(connection, outbox, rows)

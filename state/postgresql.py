@@ -1,0 +1,98 @@
+"""The store in PostgreSQL, for replicas on several machines."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import Connection, Double, Table, bindparam, create_engine, func, literal_column, select, text
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+
+from state.database import Database, Merge, Mode, Values
+from state.errors import StoreError
+
+_CONNECTION_DEFAULTS = {"connect_timeout": 10, "application_name": "gitops", "tcp_user_timeout": 15_000}
+_SESSION = "SET lock_timeout = '15s'; SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '10s'"
+_SCHEMA_LOCK = int.from_bytes(b"gitops")
+_EVICT = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE application_name = :signature AND datname = current_database() AND usename = current_user"
+)
+
+
+class Postgresql(Database):
+    now = literal_column("date_part('epoch', clock_timestamp())", Double)
+    shared = True
+    _begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+
+    def __init__(self, url: str, mode: Mode) -> None:
+        self._settings = _parse(url)
+        engine = create_engine(
+            "postgresql+psycopg://", creator=self._connect, pool_pre_ping=True, max_overflow=15, use_native_hstore=False
+        )
+        host, port, name = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
+        super().__init__(engine, f"postgresql://{host}{f':{port}' if port else ''}/{name}", mode)
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        settings = make_conninfo(**{**_CONNECTION_DEFAULTS, **self._settings, "client_encoding": "utf8"})
+        # A prepared statement's plan would date from when the tables were empty.
+        connection = psycopg.Connection.connect(settings, autocommit=True, prepare_threshold=None)
+        connection.execute(_SESSION)
+        if self._mode == "read":
+            connection.execute("SET default_transaction_read_only = on")
+        return connection
+
+    def _may_exist(self) -> bool:
+        return True
+
+    def _adopt(self, connection: Connection) -> None:
+        """The database's owner has set it up."""
+
+    def _lock_schema(self, connection: Connection) -> None:
+        connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+    def _turn_to_write(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _cause(self, failure: BaseException | None) -> str:
+        if isinstance(failure, psycopg.errors.LockNotAvailable):
+            return "it is locked by another writer"
+        return str(failure).partition("\n")[0]  # the later lines quote rows
+
+    def insert(self, connection: Connection, table: Table, rows: Values, merge: Merge | None = None) -> None:
+        if not rows:
+            return
+        # One array a column makes it one statement, however many rows there are.
+        arrays = [
+            func.unnest(bindparam(None, list(values), ARRAY(column.type)))
+            for column, values in zip(table.c, zip(*rows, strict=True), strict=True)
+        ]
+        statement = insert(table).from_select(list(table.c), select(*arrays))
+        if merge:
+            statement = statement.on_conflict_do_update(table.primary_key, set_=merge(statement.excluded))
+        else:
+            statement = statement.on_conflict_do_nothing()
+        connection.execute(statement)
+
+    def sign(self, connection: Connection, signature: str) -> None:
+        connection.execute(select(func.set_config("application_name", signature, True)))
+
+    def evict(self, signature: str) -> None:
+        # The idle timeout alone is not enough: it does not run while the server waits for the rest of a statement.
+        self.read(_EVICT, signature=signature)
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """libpq quotes the parts of a URL that it cannot read, and a mistyped URL has its password in any of them."""
+    malformed = StoreError(
+        "the state store's URL is malformed; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE,"
+        " with any @, / or % in the password percent-encoded"
+    )
+    try:
+        settings = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        raise malformed from None
+    misplaced = any("@" in str(settings.get(part, "")) for part in ("host", "dbname"))
+    if misplaced or str(settings.get("port", "")).strip("0123456789,"):
+        raise malformed
+    return settings

@@ -1,0 +1,50 @@
+"""The bounds on an environment's history. docs/store.md lists them."""
+
+from sqlalchemy import Column, Connection, delete, func, select
+
+from state.tables import events, object_changes, outbox, runs
+
+RUNS = 200
+OBJECT_CHANGES = 200_000
+EVENTS = 100_000
+MESSAGES = 1000
+TOPICS = 200  # in each channel
+
+
+def trim(connection: Connection, scope: str) -> None:
+    _trim_runs(connection, scope)
+    for table, kept in ((object_changes, OBJECT_CHANGES), (events, EVENTS)):
+        if last := _last_to_go(connection, scope, table.c.sequence, kept):
+            connection.execute(delete(table).where(table.c.environment == scope, table.c.sequence <= last))
+    _trim_outbox(connection, scope)
+
+
+def _last_to_go(connection: Connection, scope: str, order: Column[int], kept: int) -> int | None:
+    newest_first = select(order).where(order.table.c.environment == scope).order_by(order.desc())
+    return connection.scalar(newest_first.offset(kept).limit(1))
+
+
+def _trim_runs(connection: Connection, scope: str) -> None:
+    if not (last := _last_to_go(connection, scope, runs.c.number, RUNS)):
+        return
+    latest = select(func.max(runs.c.number)).where(runs.c.environment == scope)
+    good = latest.where(runs.c.outcome == "succeeded", runs.c.sha.is_not(None), ~runs.c.dirty)  # a rollback's target
+    spared = [connection.scalar(query) or 0 for query in (good, latest.where(runs.c.report.is_not(None)))]
+    old = delete(runs).where(runs.c.environment == scope, runs.c.number <= last)
+    connection.execute(old.where(runs.c.number.not_in(spared)))
+
+
+def _trim_outbox(connection: Connection, scope: str) -> None:
+    """The latest message of a subject is what keeps its equal from being sent again, so recent topics keep theirs."""
+    if not (last := _last_to_go(connection, scope, outbox.c.sequence, MESSAGES)):
+        return
+    ours = outbox.c.environment == scope
+    for channel in connection.scalars(select(outbox.c.channel).where(ours).distinct()).all():
+        peers = outbox.alias()
+        in_channel = (peers.c.environment == scope) & (peers.c.channel == channel)
+        newest = func.max(peers.c.sequence)
+        topics = select(peers.c.topic).where(in_channel).group_by(peers.c.topic).order_by(newest.desc()).limit(TOPICS)
+        recent = peers.c.topic.in_(connection.scalars(topics).all())
+        spared = select(newest).where(in_channel, recent).group_by(peers.c.topic, peers.c.subject)
+        old = delete(outbox).where(ours, outbox.c.channel == channel, outbox.c.sequence <= last)
+        connection.execute(old.where(outbox.c.delivered_at.is_not(None), outbox.c.sequence.not_in(spared)))

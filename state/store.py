@@ -1,0 +1,144 @@
+"""The way in: `Store.open(location, mode).environment(name)`."""
+
+import re
+from contextlib import AbstractContextManager
+from typing import Self, TypedDict, Unpack
+
+from state import environments, history, retention
+from state.database import Database, Mode
+from state.encoding import compress, identifier
+from state.errors import LiveChanged, StoreError
+from state.history import HistoryReads
+from state.leases import LeaseRow
+from state.objects import ObjectReads, ObjectWrites
+from state.outbox import Outbox, write_messages
+from state.rows import Batch, Environment, Lease
+
+
+class Store:
+    """Safe to use from several threads. Every method raises StoreError if the database fails."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @classmethod
+    def open(cls, location: str, mode: Mode) -> Self:
+        """`location` is a file, a sqlite:/// URL or a postgresql:// URL.
+
+        "write" creates and migrates the store. "read" changes nothing, and reads a missing store as an empty one.
+        """
+        database = _database_at(location, mode)
+        try:
+            if mode == "write":
+                database.migrate()
+            else:
+                _ = database.exists  # refuses what is no store of this release
+        except BaseException:
+            database.close()
+            raise
+        return cls(database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def exists(self) -> bool:
+        return self._database.exists
+
+    def environments(self) -> list[Environment]:
+        """By name."""
+        return environments.read(self._database)
+
+    def environment(self, name: str) -> "EnvironmentStore":
+        return EnvironmentStore(self._database, name)
+
+
+class EnvironmentFields(TypedDict, total=False):
+    suspended: str | None
+    pinned: str | None
+    interval: float | None
+    polled_at: float | None
+    succeeded_at: float | None
+
+
+class EnvironmentStore(ObjectReads, HistoryReads, Outbox):
+    """One environment's part of the store. The environment comes to exist with its first write."""
+
+    def __init__(self, database: Database, name: str) -> None:
+        self.name = name
+        self._database = database
+        self._scope = identifier(name)
+        self._sync_lease = LeaseRow(database, name, "sync")
+
+    def info(self) -> Environment | None:
+        return next(iter(environments.read(self._database, self.name)), None)
+
+    def ensure(self) -> Environment:
+        if found := self.info():
+            return found
+        with self._database.transaction() as connection:
+            return environments.lock(self._database, connection, self.name)
+
+    def update(self, **fields: Unpack[EnvironmentFields]) -> None:
+        with self._database.transaction() as connection:
+            environments.lock(self._database, connection, self.name)
+            environments.change(connection, self.name, **fields)
+
+    def lease(self, wait: float = 0) -> AbstractContextManager[Lease]:
+        """The right to sync, renewed until the block ends. Raises LockHeld after `wait` seconds."""
+        return self._sync_lease.held(wait, lambda connection: history.interrupt_runs(connection, self._scope))
+
+    def check(self, lease: Lease) -> None:
+        """Raises LeaseLost. Cheap enough to call before each write to a cluster."""
+        self._sync_lease.check(lease)
+
+    def lease_holder(self) -> str | None:
+        return self._sync_lease.holder()
+
+    def commit(self, batch: Batch, lease: Lease | None) -> None:
+        """Writes all of the batch or none of it, deletes before writes. Raises LeaseLost or LiveChanged."""
+        if batch.run is None and (batch.changes or batch.report is not None):
+            raise ValueError("a report and object changes need their run")
+        database, scope = self._database, self._scope
+        objects = ObjectWrites(scope, batch)
+        report = None if batch.report is None else compress(batch.report)
+        with database.transaction() as connection:
+            if lease is not None:
+                self._sync_lease.fence(connection, lease)
+            current = environments.lock(database, connection, self.name)
+            if batch.live is not None:
+                if current.live_version != batch.live.read_version:
+                    raise LiveChanged(f"the live state of environment {self.name!r} changed while it was being used")
+                environments.change(connection, self.name, live_version=batch.live.new_version)
+            if batch.binding is not None:
+                environments.change(connection, self.name, binding=batch.binding)
+            objects.run(database, connection)
+            history.write_events(database, connection, scope, batch.events)
+            write_messages(database, connection, scope, batch.messages)
+            if batch.run is not None:
+                history.write_run(database, connection, scope, batch.run, report)
+                history.write_changes(database, connection, scope, batch.run, batch.changes)
+                retention.trim(connection, scope)
+
+
+def _database_at(location: str, mode: Mode) -> Database:
+    url = re.fullmatch(r"\s*([A-Za-z0-9]+)(?:\+\w+)?://(.*?)\s*", location, re.DOTALL)
+    scheme, rest = (url[1].lower(), url[2]) if url else ("sqlite", f"/{location}")
+    if scheme in ("postgresql", "postgres"):
+        try:
+            from state.postgresql import Postgresql
+        except ImportError as failure:
+            raise StoreError("a PostgreSQL store needs the extra: install gitops-reconciler[postgresql]") from failure
+        return Postgresql(f"postgresql://{rest}", mode)
+    file = rest[1:]
+    if scheme != "sqlite" or not rest.startswith("/") or file in ("", ":memory:") or "://" in file:
+        raise StoreError("the state store must be a file, a sqlite:///FILE URL or a postgresql:// URL")
+    from state.sqlite import Sqlite
+
+    return Sqlite(file, mode)
