@@ -1,0 +1,80 @@
+"""Would an API server store this object? Pure functions that take any JSON and list every problem."""
+
+from typing import NamedTuple
+
+from gitops.model.fieldpath import parse_path
+from gitops.model.identity import Object
+from gitops.model.problem import Problem, error
+from gitops.validation.catalog import builtin_type
+from gitops.validation.field import Field
+from gitops.validation.names import dns_subdomain_errors
+from gitops.validation.rules.config import fold_string_data
+from gitops.validation.rules.metadata import check_object_meta
+from gitops.validation.rules.table import RULES, Rules
+from gitops.validation.structure import decode
+
+
+class Admitted(NamedTuple):
+    body: Object  # what to store, if no problem is an error
+    problems: list[Problem]
+
+
+def admit(body: Object, old: Object | None, crd: Object | None = None) -> Admitted:
+    """Checks a whole object: a built-in kind or, given its CRD, a custom resource. `old` is the stored one, if any.
+
+    A kind with neither schema gets `check_metadata` alone. `status` is passed through unread.
+    """
+    try:
+        if crd is not None:
+            from gitops.validation.custom.resource import admit_custom  # loads RE2
+
+            stored, problems = admit_custom(body, old, crd)
+            return Admitted(stored, check_metadata(body) + problems)
+        if schema := _builtin_schema(body):
+            return _admit_builtin(body, old, schema)
+    except RecursionError:
+        return Admitted(body, [error("Invalid", "the object is nested too deeply to check")])
+    return Admitted(body, check_metadata(body))
+
+
+def check_metadata(body: Object) -> list[Problem]:
+    """The rules that hold for every kind."""
+    problems: list[Problem] = []
+    written = Field(body, problems)["metadata"]
+    typed = decode(written, "meta.v1.ObjectMeta") if written.given else None
+    broken: list[Problem] = []
+    check_object_meta(Field({"metadata": typed}, broken)["metadata"], dns_subdomain_errors)
+    return problems + _without_echoes(broken, problems)
+
+
+def _builtin_schema(body: Object) -> str | None:
+    api_version, kind = body.get("apiVersion"), body.get("kind")
+    return builtin_type(api_version, kind) if isinstance(api_version, str) and isinstance(kind, str) else None
+
+
+def _admit_builtin(body: Object, old: Object | None, schema: str) -> Admitted:
+    problems: list[Problem] = []
+    typed = decode(Field(body, problems), schema)
+    broken: list[Problem] = []
+    root, rules = Field(typed, broken), RULES.get(body["kind"], Rules())
+    check_object_meta(root["metadata"], rules.name)
+    if rules.check:
+        rules.check(root)
+    if rules.check_update and old is not None:
+        rules.check_update(root, Field(decode(Field(old, []), schema), []))
+    stored = fold_string_data(typed) if body["kind"] == "Secret" else typed
+    return Admitted(stored, problems + _without_echoes(broken, problems))
+
+
+def _without_echoes(broken: list[Problem], structural: list[Problem]) -> list[Problem]:
+    """Rules do not see a value of the wrong type, so what they say at, above or below it only repeats that fault."""
+    if not broken:
+        return broken
+    unread = {parse_path(problem.field or "") for problem in structural if problem.reason == "WrongType"}
+    above = {path[:length] for path in unread for length in range(len(path))}
+
+    def echoes(problem: Problem) -> bool:
+        path = parse_path(problem.field or "")
+        return path in above or any(path[: length + 1] in unread for length in range(len(path)))
+
+    return [problem for problem in dict.fromkeys(broken) if not echoes(problem)]

@@ -1,0 +1,142 @@
+"""Which kinds exist. This is on the path of a run with nothing to do, so it loads no schema."""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gitops.model.identity import KindInfo, Object, dig
+from gitops.model.problem import Problem, error, warning
+from gitops.validation.lifecycle import OPTIONAL_VERSIONS, UPCOMING_KINDS, removal
+from gitops.validation.suggest import closest, did_you_mean, one_slip_apart
+
+KUBERNETES_VERSION = "1.34"
+_VERSION = re.compile(r"v([1-9][0-9]{0,8})(?:(alpha|beta)([1-9][0-9]{0,8}))?")
+# Built in, but with no kind that can be stored.
+_OTHER_GROUPS = {"extensions", "authentication.k8s.io", "authorization.k8s.io"}
+
+
+@functools.cache
+def bundled(stem: str) -> dict[str, Any]:
+    with open(os.path.join(os.path.dirname(__file__), "schemas", f"{stem}.json"), "rb") as file:
+        content: dict[str, Any] = json.load(file)
+    return content
+
+
+@functools.cache
+def builtin_kinds() -> Mapping[tuple[str, str], KindInfo]:
+    found = {}
+    for key, facts in bundled("kinds").items():
+        group, kind = key.split("/")
+        found[group, kind] = KindInfo(
+            group, kind, facts["plural"], facts["namespaced"], tuple(facts["versions"]), tuple(facts["shortNames"])
+        )
+    return found
+
+
+def builtin_type(api_version: str, kind: str) -> str | None:
+    """The name of a served kind's schema."""
+    group, _, version = api_version.rpartition("/")
+    name: str | None = dig(bundled("kinds"), f"{group}/{kind}", "versions", version)
+    return name
+
+
+def crd_kind_info(crd: Object) -> KindInfo | None:
+    """The kind that a CRD defines, or None if it is too malformed to tell."""
+    match dig(crd, "spec"):
+        case {
+            "group": str(group),
+            "names": {"kind": str(kind), "plural": str(plural)} as names,
+            "scope": "Namespaced" | "Cluster" as scope,
+            "versions": list(versions),
+        } if group and kind and plural:
+            served = _texts([dig(version, "name") for version in versions if dig(version, "served") is True])
+            preferred_first = tuple(sorted(served, key=_maturity, reverse=True))
+            return KindInfo(
+                group, kind, plural, scope == "Namespaced", preferred_first, _texts(names.get("shortNames"))
+            )
+    return None
+
+
+def unknown_kind(api_version: str, kind: str, others: Iterable[KindInfo]) -> Problem | None:
+    """What is wrong with a kind that nothing serves. None if it is served, or may be someone else's."""
+    group, _, version = api_version.rpartition("/")
+    neighbours = [info for info in others if info.group == group]
+    if builtin_type(api_version, kind) or any(info.kind == kind and version in info.versions for info in neighbours):
+        return None
+    if removed := removal(api_version, kind):
+        return error("RemovedApi", f"apiVersion: {api_version} {kind} {removed}", "apiVersion")
+    if namesakes := [info for info in neighbours if info.kind == kind]:
+        return _unserved(api_version, namesakes[0])
+    if group in _OTHER_GROUPS or any(group == known for known, _ in builtin_kinds()):
+        return _in_builtin_group(api_version, kind)
+    for info in neighbours:
+        # Bucket and BucketV2, or TCPRoute and TLSRoute, are different kinds; only a single slip is a typo.
+        if len(kind) > 4 and one_slip_apart(kind, info.kind) and not re.search("[0-9]", kind + info.kind):
+            return _no_such_kind(api_version, kind, did_you_mean(kind, [info.kind]))
+    for info in builtin_kinds().values():
+        if info.kind == kind and not neighbours and _misspells(group, info.group):
+            return _unserved(api_version, info)
+    return None
+
+
+def _in_builtin_group(api_version: str, kind: str) -> Problem:
+    group, _, version = api_version.rpartition("/")
+    kinds, parsed = builtin_kinds(), _VERSION.fullmatch(version)
+    if info := kinds.get((group, kind)):
+        later = parsed is not None and int(parsed[1]) > _maturity(info.versions[0])[1]
+        return _newer(api_version, kind) if later or api_version in OPTIONAL_VERSIONS else _unserved(api_version, info)
+    if parsed and (group, kind) in UPCOMING_KINDS:
+        return _newer(api_version, kind)
+    if elsewhere := [info for info in kinds.values() if info.kind == kind]:
+        return _unserved(api_version, elsewhere[0])
+    siblings = [info for info in kinds.values() if info.group == group]
+    misspelt = any(one_slip_apart(kind, info.kind) for info in siblings)
+    if parsed and siblings and not misspelt and not any(version in info.versions for info in siblings):
+        return _newer(api_version, kind)
+    aliases = {alias: info.kind for info in siblings for alias in (info.plural, *info.short_names)}
+    meant = aliases.get(kind.lower()) or closest(kind, (info.kind for info in siblings)) or kind
+    return _no_such_kind(api_version, kind, did_you_mean(meant, (name for _, name in kinds)))
+
+
+def _misspells(group: str, real: str) -> bool:
+    """A CRD's group has a dot, and one under k8s.io needs the Kubernetes project's approval."""
+    if "." not in group:
+        return True
+    first = real.partition(".")[0] or "core"
+    return one_slip_apart(group, real) or group in (f"{first}.k8s.io", f"{first}.kubernetes.io")
+
+
+def _unserved(api_version: str, info: KindInfo) -> Problem:
+    hint = " (it has no served version)"
+    if info.versions:
+        meant = f"{info.group}/{info.versions[0]}".removeprefix("/")
+        hint = f' (did you mean "{meant}"?)'
+    message = f'apiVersion: no matches for kind "{info.kind}" in version "{api_version}"{hint}'
+    return error("UnknownKind", message, "apiVersion")
+
+
+def _no_such_kind(api_version: str, kind: str, hint: str) -> Problem:
+    return error("UnknownKind", f'kind: no matches for kind "{kind}" in version "{api_version}"{hint}', "kind")
+
+
+def _newer(api_version: str, kind: str) -> Problem:
+    message = (
+        f"apiVersion: Kubernetes {KUBERNETES_VERSION} does not serve {api_version} {kind} by default; "
+        "it may be newer, or an API that your cluster enables, so only its metadata is checked"
+    )
+    return warning("NewerApi", message, "apiVersion")
+
+
+def _maturity(version: str) -> tuple[int, int, int]:
+    """Kubernetes' order of versions: stable above beta above alpha above any other form."""
+    parsed = _VERSION.fullmatch(version)
+    if not parsed:
+        return 0, 0, 0
+    return {"alpha": 1, "beta": 2, None: 3}[parsed[2]], int(parsed[1]), int(parsed[3] or 0)
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    return tuple(value for value in values if isinstance(value, str)) if isinstance(values, list) else ()

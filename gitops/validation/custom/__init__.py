@@ -1,0 +1,1 @@
+"""Custom resources, checked against their CRD."""

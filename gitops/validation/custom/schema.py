@@ -1,0 +1,70 @@
+"""A CRD's schema in a form that is safe to walk, whatever the CRD holds."""
+
+from functools import cached_property
+from typing import Any
+
+from gitops.model.identity import Object
+
+ENVELOPE = ("apiVersion", "kind", "metadata")
+
+
+class Node:
+    """One level of a schema. A keyword of the wrong type counts as absent; levels below are read on first use."""
+
+    def __init__(self, raw: Any) -> None:
+        self.raw: Object = raw if isinstance(raw, dict) else {}
+        self.type: str = self.keyword("type", str) or ""
+        self.nullable = self.raw.get("nullable") is True
+        self.default = self.raw.get("default")
+        self.int_or_string = self.raw.get("x-kubernetes-int-or-string") is True
+        self.embedded = self.raw.get("x-kubernetes-embedded-resource") is True
+        self.open = self.raw.get("x-kubernetes-preserve-unknown-fields") is True
+        self.list_type = self.raw.get("x-kubernetes-list-type")
+
+    def keyword(self, name: str, *types: type) -> Any:
+        value = self.raw.get(name)
+        return value if type(value) in types else None
+
+    def number(self, name: str) -> float | None:
+        value: float | None = self.keyword(name, int, float)
+        return value
+
+    def texts(self, name: str) -> list[str]:
+        return [text for text in self.keyword(name, list) or () if isinstance(text, str)]
+
+    def child(self, key: str) -> "Node | None":
+        return self.properties.get(key) or self.values
+
+    @cached_property
+    def properties(self) -> dict[str, "Node"]:
+        return {name: Node(raw) for name, raw in (self.keyword("properties", dict) or {}).items()}
+
+    @cached_property
+    def values(self) -> "Node | None":
+        """The schema of a map's values."""
+        raw = self.raw.get("additionalProperties")
+        if raw is True:
+            return Node({"x-kubernetes-preserve-unknown-fields": True, "nullable": True})
+        return Node(raw) if isinstance(raw, dict) else None
+
+    @cached_property
+    def items(self) -> "Node | None":
+        raw = self.keyword("items", dict)
+        return None if raw is None else Node(raw)
+
+    @cached_property
+    def list_keys(self) -> dict[str, Any]:
+        """A keyed list's key fields, with their defaults."""
+        properties = self.items.properties if self.items and self.list_type == "map" else {}
+        return {key: properties[key].default for key in self.texts("x-kubernetes-list-map-keys") if key in properties}
+
+    @cached_property
+    def branches(self) -> dict[str, list["Node"]]:
+        found = {name: self.keyword(name, list) for name in ("allOf", "anyOf", "oneOf")}
+        found["not"] = [self.raw["not"]] if self.keyword("not", dict) else None
+        return {name: [Node(raw) for raw in raws] for name, raws in found.items() if raws}
+
+    @cached_property
+    def rules(self) -> list[Object]:
+        listed = self.keyword("x-kubernetes-validations", list) or ()
+        return [rule for rule in listed if isinstance(rule, dict) and isinstance(rule.get("rule"), str)]

@@ -1,0 +1,31 @@
+"""Label selectors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gitops.model.identity import Object
+
+
+def matches(selector: Object, labels: Mapping[str, str] | None) -> bool:
+    """Whether a LabelSelector picks these labels. An empty one picks everything, a malformed one nothing."""
+    labels = labels or {}
+    wanted, expressions = selector.get("matchLabels") or {}, selector.get("matchExpressions") or []
+    return (
+        isinstance(wanted, dict)
+        and isinstance(expressions, list)
+        and all(key in labels and labels[key] == value for key, value in wanted.items())
+        and all(_holds(expression, labels) for expression in expressions)
+    )
+
+
+def _holds(expression: Any, labels: Mapping[str, str]) -> bool:
+    match expression:
+        case {"key": str(key), "operator": "In", "values": [_, *_] as values}:
+            return key in labels and labels[key] in values
+        case {"key": str(key), "operator": "NotIn", "values": [_, *_] as values}:
+            return key not in labels or labels[key] not in values
+        case {"key": str(key), "operator": "Exists"}:
+            return key in labels
+        case {"key": str(key), "operator": "DoesNotExist"}:
+            return key not in labels
+    return False
