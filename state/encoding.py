@@ -27,9 +27,15 @@ def identifier(*parts: str) -> str:
 
 def encode(value: Any) -> str:
     try:
-        return orjson.dumps(value).decode()
+        return orjson.dumps(value, default=_plain).decode()
     except orjson.JSONEncodeError:
         return _UNUSUAL + json.dumps(value)
+
+
+def _plain(value: object) -> tuple[object, ...]:
+    if isinstance(value, tuple):  # a named one
+        return tuple(value)
+    raise TypeError
 
 
 def decode(text: str | None) -> Any:

@@ -95,7 +95,7 @@ def write_changes(
         return
     stamp = (run.number, time.time(), run.sha)
     rows = [
-        (scope, sequence, identifier(*change.key), encode((tuple(change.key), *change[1:5], *stamp)))
+        (scope, sequence, identifier(*change.key), encode((*change[:5], *stamp)))
         for sequence, change in enumerate(changes, next_sequence(connection, object_changes, scope))
     ]
     database.insert(connection, object_changes, rows)
@@ -105,7 +105,7 @@ def write_events(database: Database, connection: Connection, scope: str, happene
     if not happened:
         return
     now = time.time()
-    counted = Counter((tuple(event.key), event.type, event.reason, event.message) for event in happened)
+    counted = Counter(event[:4] for event in happened)
     rows = [
         (scope, identifier(*event[0]), identifier(*event[1:]), sequence, encode(event), times, now, now)
         for sequence, (event, times) in enumerate(counted.items(), next_sequence(connection, events, scope))

@@ -96,7 +96,7 @@ class ObjectWrites:
         }
         self._writes = {
             _live: self._rows((item.key, _live_columns(item)) for item in written),
-            tables.records: self._rows((item.key, (encode((tuple(item.key), *item[1:])),)) for item in batch.records),
+            tables.records: self._rows((item.key, (encode(item),)) for item in batch.records),
             tables.details: self._rows((key, (encode(detail),)) for key, detail in batch.details.items()),
         }
 
@@ -114,4 +114,4 @@ class ObjectWrites:
 
 def _live_columns(item: LiveObject) -> tuple[str | None, ...]:
     owners = encode(list(item.owner_uids)) if item.owner_uids else None
-    return encode((tuple(item.key), item.uid, item.resource_version)), owners, encode(item.body), encode(item.applied)
+    return encode((item.key, item.uid, item.resource_version)), owners, encode(item.body), encode(item.applied)

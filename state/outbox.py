@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from itertools import count
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
@@ -37,7 +38,7 @@ class Outbox:
 
     def outbox_depth(self) -> int:
         waiting = select(func.count()).where(outbox.c.environment == self._scope, outbox.c.delivered_at.is_(None))
-        return sum(count for (count,) in self._database.read(waiting))
+        return sum(number for (number,) in self._database.read(waiting))
 
     def mark_delivered(self, id: int, error: str | None = None) -> None:
         """With an error, the message has been given up on."""
@@ -85,10 +86,11 @@ def write_messages(database: Database, connection: Connection, scope: str, messa
     for channel, topic in {message[:2] for message in messages}:
         stored = select(outbox).where(outbox.c.environment == scope, _is_latest(scope, channel, topic))
         latest.update({message[:3]: message.payload for message in map(_from_row, connection.execute(stored))})
-    rows = []
-    for sequence, message in enumerate(messages, next_sequence(connection, outbox, scope)):
+    rows, sequence = [], count(next_sequence(connection, outbox, scope))
+    for message in messages:
         payload = decode(encode(message.payload))  # as it will read back: a tuple becomes a list
         if latest.get(message[:3]) != payload:
             latest[message[:3]] = payload
-            rows.append((scope, sequence, *map(identifier, message[:3]), encode(message[:4]), 0, 0.0, None, None))
+            address = map(identifier, message[:3])
+            rows.append((scope, next(sequence), *address, encode(message[:4]), 0, 0.0, None, None))
     database.insert(connection, outbox, rows)

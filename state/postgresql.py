@@ -1,9 +1,11 @@
 """The store in PostgreSQL, for replicas on several machines."""
 
+import time
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, Double, Table, bindparam, create_engine, func, literal_column, select, text
 from sqlalchemy.dialects.postgresql import ARRAY, insert
@@ -11,13 +13,35 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 from state.database import Database, Merge, Mode, Values
 from state.errors import StoreError
 
-_CONNECTION_DEFAULTS = {"connect_timeout": 10, "application_name": "gitops", "tcp_user_timeout": 15_000}
-_SESSION = "SET lock_timeout = '15s'; SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '10s'"
+SILENCE_SECONDS = 35.0  # just over the statement timeout, so a server that works always answers in time
+_CONNECTION_DEFAULTS = {"connect_timeout": 10, "application_name": "gitops"}
+_SESSION = "SET lock_timeout = '15s'; SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '10s'"
 _SCHEMA_LOCK = int.from_bytes(b"gitops")
 _EVICT = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE application_name = :signature AND datname = current_database() AND usename = current_user"
 )
+
+
+class _BoundedConnection(psycopg.Connection[Any]):
+    """Once connected, libpq waits for ever on a server or proxy that has stalled."""
+
+    def wait(self, gen: PQGen[Any], *args: Any, **kwargs: Any) -> Any:
+        return super().wait(self._until_silence(gen), *args, **kwargs)
+
+    def _until_silence(self, steps: PQGen[Any]) -> PQGen[Any]:
+        heard_at = time.monotonic()
+        try:
+            wanted = next(steps)
+            while True:
+                if ready := (yield wanted):
+                    heard_at = time.monotonic()
+                elif time.monotonic() - heard_at > SILENCE_SECONDS:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError(f"the server did not answer for {SILENCE_SECONDS:g} s")
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            return end.value
 
 
 class Postgresql(Database):
@@ -36,7 +60,7 @@ class Postgresql(Database):
     def _connect(self) -> psycopg.Connection[Any]:
         settings = make_conninfo(**{**_CONNECTION_DEFAULTS, **self._settings, "client_encoding": "utf8"})
         # A prepared statement's plan would date from when the tables were empty.
-        connection = psycopg.Connection.connect(settings, autocommit=True, prepare_threshold=None)
+        connection = _BoundedConnection.connect(settings, autocommit=True, prepare_threshold=None)
         connection.execute(_SESSION)
         if self._mode == "read":
             connection.execute("SET default_transaction_read_only = on")
