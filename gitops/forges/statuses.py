@@ -15,23 +15,36 @@ _STATES: dict[Outcome, State] = {"succeeded": "success", "failed": "failure", "p
 
 def commit_statuses(report: Report, *, preview: bool = False) -> list[CommitStatus]:
     """One for each failing object, then the summary. A preview has only its summary; uncommitted edits have none."""
-    failing = sorted(filter(wording.is_failing, report.objects), key=_cause_order)
+    environment = report.environment
     if preview:
         state: State = "failure" if report.outcome == "failed" else "success"
-        context = f"{summary_context(report.environment)}/plan"
-        return [CommitStatus(context, state, _describe(report, wording.totals(report), failing))]
+        return [CommitStatus(preview_context(environment), state, _describe(report, wording.totals(report)))]
     if report.revision.dirty or (report.stopped and not report.revision.sha):
         return []
+    failing = _failing(report)
     own: dict[str, CommitStatus] = {}  # by folded context: GitHub ignores case, and a context names no API group
     for item in failing[:_MOST_OBJECTS]:
-        context = object_context(report.environment, item)
+        context = object_context(environment, item)
         own.setdefault(context.lower(), CommitStatus(context, "failure", fit(_object_cause(item), _LONGEST)))
-    description = _describe(report, _results(report, unlisted=len(failing) - len(own)), failing)
-    return [*own.values(), CommitStatus(summary_context(report.environment), _STATES[report.outcome], description)]
+    description = summary_description(report, unlisted=len(failing) - len(own))
+    return [*own.values(), CommitStatus(summary_context(environment), _STATES[report.outcome], description)]
+
+
+def summary_description(report: Report, unlisted: int = 0) -> str:
+    """With counts that a later run of the same commit repeats: no actions, and nothing that is now deleted."""
+    synced = sum(item.result == "synced" and item.action != "delete" for item in report.objects)
+    words = [*wording.result_counts(report), f"{synced:,} synced"]
+    if unlisted:
+        words.append(f"{unlisted:,} more not listed")
+    return _describe(report, ", ".join(words))
 
 
 def summary_context(environment: str) -> str:
     return f"gitops/{environment}"
+
+
+def preview_context(environment: str) -> str:
+    return f"{summary_context(environment)}/plan"
 
 
 def object_context(environment: str, item: ObjectResult) -> str:
@@ -54,21 +67,16 @@ def _cause_order(item: ObjectResult) -> tuple[bool, str, int, str]:
     return item.result == "blocked", item.file or "", item.line or 0, str(item.ref)
 
 
-def _results(report: Report, unlisted: int) -> str:
-    """Counts that a later run of the same commit repeats, so no actions, and nothing that is now deleted."""
-    if report.stopped:
-        return "Could not run"
-    synced = sum(item.result == "synced" and item.action != "delete" for item in report.objects)
-    words = [*wording.result_counts(report), f"{synced:,} synced"]
-    return ", ".join(words + ([f"{unlisted:,} more not listed"] if unlisted else []))
+def _failing(report: Report) -> list[ObjectResult]:
+    return sorted(filter(wording.is_failing, report.objects), key=_cause_order)
 
 
-def _describe(report: Report, counts: str, failing: list[ObjectResult]) -> str:
-    head = f"{counts} (embedded)" if report.target == "embedded" else counts
-    waiting = [item for item in report.objects if item.result == "progressing"]
+def _describe(report: Report, counts: str) -> str:
+    head = ("Could not run" if report.stopped else counts) + (" (embedded)" if report.target == "embedded" else "")
+    waiting = (item for item in report.objects if item.result == "progressing")
     if general := errors(report.problems):
         head += f": {_located(None, general[0])}"
-    elif culprits := failing or sorted(waiting, key=_cause_order):
+    elif culprits := _failing(report) or sorted(waiting, key=_cause_order):
         head += f": {_object_cause(culprits[0])} ({printable(str(culprits[0].ref))})"
     return fit("; ".join([head, *wording.caveats(report)]), _LONGEST)
 

@@ -11,6 +11,8 @@ from gitops.report.plain import cut_end, printable
 from gitops.report.wording import counted
 
 Sign = Literal["+", "-", "~", " "]
+_OWN_SIGNS: dict[str, Sign] = {"create": "+", "delete": "-"}
+_NAME = "metadata.name"  # changes only when a whole object comes or goes
 _CONTEXT = 2
 _BRIEF_LINES = 60
 _BRIEF_WIDTH = 400
@@ -27,29 +29,25 @@ class Line(NamedTuple):
 
 
 def diff_lines(item: ObjectResult, *, complete: bool) -> list[Line]:
-    """The object's own changes, then each child's. Unless `complete`, whole objects are only named, and length is cut."""
+    """The object's own changes, then each child's. Unless `complete`, whole objects are only named."""
     by_child: dict[str | None, list[Change]] = {None: []}
     for change in item.changes:
         by_child.setdefault(change.child, []).append(change)
     lines: list[Line] = []
     for child, changes in by_child.items():
-        sign = _sign(item, changes)
+        sign = _OWN_SIGNS.get(item.action, "~") if child is None else _child_sign(changes)
         if child is not None:
             lines.append(Line(sign, 0, printable(child)))
         if complete or sign == "~":
-            own = [line for change in changes for line in _change_lines(change, 0 if child is None else 1)]
+            depth = 0 if child is None else 1
+            own = [line for change in changes if change.path != _NAME for line in _change_lines(change, depth)]
             lines += own if complete else _brief(own)
     return lines
 
 
-def _sign(item: ObjectResult, changes: list[Change]) -> Sign:
-    """Whether these are the changes of an object that comes, goes or stays. An empty path is the whole object."""
-    for change in changes:
-        if not change.path and (change.before is None) != (change.after is None):
-            return "+" if change.before is None else "-"
-    if item.action == "create" and all(change.before is None for change in changes):
-        return "+"
-    return "-" if item.action == "delete" and all(change.after is None for change in changes) else "~"
+def _child_sign(changes: list[Change]) -> Sign:
+    named = next((change for change in changes if change.path == _NAME), None)
+    return "~" if named is None else "+" if named.before is None else "-"
 
 
 def _brief(lines: list[Line]) -> list[Line]:
@@ -80,7 +78,7 @@ def _value_lines(sign: Sign, path: str, value: Any, depth: int) -> Iterator[Line
         yield from _text_lines(sign, value.removesuffix("\n").split("\n"), depth + 1)
     else:
         written = json.dumps(value, ensure_ascii=False)
-        yield Line(sign, depth, printable(f"{path}: {written}" if path else written))
+        yield Line(sign, depth, printable(f"{path}: {written}"))
 
 
 def _text_lines(sign: Sign, lines: list[str], depth: int) -> Iterator[Line]:

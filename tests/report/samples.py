@@ -41,7 +41,11 @@ def eventful(**more):
     )
     return report(
         broken(),
-        item("new", "create", changes=(Change("data.a", None, "1"), Change("", None, {"a": 1}, "Secret/shop/made"))),
+        item(
+            "new",
+            "create",
+            changes=(Change("data.a", None, "1"), Change("metadata.name", None, "made", "Secret/shop/made")),
+        ),
         item("edited", "update", changes=changes, drifted=True, drifted_by=("kubectl-edit",)),
         item("found", "update", adopted=True),
         item("old", "delete"),

@@ -1,0 +1,193 @@
+"""What the forges have in common. Each subclass gives its routes, its words and its limits."""
+
+import contextlib
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple, Self
+from urllib.parse import urlencode
+
+from gitops.forges.endpoint import Endpoint, Reply
+from gitops.forges.errors import ForgeError
+from gitops.model.options import ForgeOptions
+from gitops.model.report import CommitStatus
+
+_MOST_PAGES = 200
+
+
+class PullRequest(NamedTuple):
+    number: int
+    head_sha: str
+    head_ref: str  # to fetch from the base repository, also for a fork
+    base_branch: str
+    from_fork: bool  # its author may have no right to push here
+
+
+class Comment(NamedTuple):
+    id: int
+    author: str
+    body: str
+
+
+class Forge(ABC):
+    """Every method that makes a request raises ForgeError, a `Refused`, when it fails."""
+
+    _PAGE_SIZE: ClassVar[dict[str, int]] = {"per_page": 100}
+    _EDIT_METHOD: ClassVar[str] = "PATCH"
+    _USER_NAME: ClassVar[str] = "login"
+    _RIGHTS: ClassVar[str]  # what the token needs, for the message when it is denied
+
+    def __init__(self, options: ForgeOptions, token: str | None) -> None:
+        self.options = options
+        self.endpoint = Endpoint(options.url or "")
+        self._token = (token or "").strip()
+        self._user: str | None = None
+        self._status_author: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.endpoint.close()
+
+    def git_token(self) -> str | None:
+        """The password for Git over HTTP. A GitHub App's is short-lived, so ask before each fetch."""
+        return self._token or None
+
+    @abstractmethod
+    def post_status(self, sha: str, status: CommitStatus, link: str | None = None, ref: str | None = None) -> None:
+        """`ref` is where the forge finds a commit that is on none of its branches."""
+
+    def pull_requests(self, base_branch: str) -> list[PullRequest]:
+        """The open ones into a branch."""
+        branch = base_branch.removeprefix("refs/heads/")
+        with self._expected_shape():
+            listed = self._pages(self._pulls_path, self._open_into(branch))
+            found = [self._pull_request(data) for data in listed if self._has_head(data)]
+        # A list that grows while it is paged repeats entries, and an older Gitea does not filter by branch.
+        return list({pull.number: pull for pull in found if pull.base_branch == branch}.values())
+
+    def pull_request(self, number: int) -> PullRequest:
+        with self._about_pull_request(number), self._expected_shape():
+            return self._pull_request(self._get(f"{self._pulls_path}/{number}"))
+
+    def put_comment(self, number: int, marker: str, text: str) -> None:
+        """Make our one comment that starts with `marker` say `text`. Someone else's copy of it is left alone."""
+        body = f"{marker}\n{text}"
+        with self._about_pull_request(number):
+            with self._expected_shape():
+                comments = map(self._comment, self._pages(self._comments_path(number), {}))
+                ours = next((it for it in comments if it.body.startswith(marker) and it.author == self._me()), None)
+            if ours is None:
+                self._request("POST", self._comments_path(number), {"body": body})
+            elif ours.body.replace("\r\n", "\n").strip() != body.strip():
+                self._request(self._EDIT_METHOD, self._comment_path(number, ours.id), {"body": body})
+
+    @abstractmethod
+    def _authorization(self, token: str) -> dict[str, str]: ...
+
+    # The defaults below are GitHub's, which Gitea follows.
+
+    @property
+    def _repository_path(self) -> str:
+        return f"/repos/{self.options.repo}"
+
+    @property
+    def _pulls_path(self) -> str:
+        return f"{self._repository_path}/pulls"
+
+    def _comments_path(self, number: int) -> str:
+        return f"{self._repository_path}/issues/{number}/comments"
+
+    def _comment_path(self, number: int, comment: int) -> str:
+        return f"{self._repository_path}/issues/comments/{comment}"
+
+    def _open_into(self, branch: str) -> dict[str, str]:
+        return {"state": "open", "base": branch}
+
+    def _has_head(self, data: Any) -> bool:
+        return bool(data["head"]["sha"])
+
+    def _pull_request(self, data: Any) -> PullRequest:
+        number, head, base = int(data["number"]), data["head"], data["base"]
+        from_fork = not head["repo"] or head["repo"]["full_name"] != base["repo"]["full_name"]  # null once deleted
+        return PullRequest(number, commit_id(head["sha"]), f"refs/pull/{number}/head", base["ref"], from_fork)
+
+    def _comment(self, data: Any) -> Comment:
+        return Comment(int(data["id"]), (data["user"] or {}).get("login", ""), data["body"] or "")
+
+    def _me(self) -> str:
+        self._user = self._user or self._look_up_user()
+        return self._user
+
+    def _look_up_user(self) -> str:
+        try:
+            return str(self._get("/user")[self._USER_NAME])
+        except ForgeError as failure:
+            # A narrow token may not read its own user, but the answer to a status names who posted it.
+            if failure.trouble == "denied" and self._status_author:
+                return self._status_author
+            raise
+
+    def _send_status(self, sha: str, fields: dict[str, str | None]) -> None:
+        body = {name: value for name, value in fields.items() if value}
+        try:
+            reply = self._request("POST", f"{self._repository_path}/statuses/{sha}", body)
+        except ForgeError as failure:
+            if re.search("(?i)no commit found|commit not found|object does not exist", str(failure)):
+                raise ForgeError("missing", f"{self.endpoint.host} does not have commit {sha[:7]}") from failure
+            raise
+        with self._expected_shape():  # a sign-in page answers 200 too, and is no delivery
+            posted = json.loads(reply.content)
+            self._status_author = (posted.get("creator") or posted.get("author") or {}).get(self._USER_NAME)
+
+    def _request(self, method: str, path: str, body: Any = None) -> Reply:
+        token = self.git_token()
+        if token is None and method != "GET":
+            raise ForgeError("denied", f"there is no token for {self.endpoint.host}; set GITOPS_TOKEN")
+        if token and not re.fullmatch("[!-~]+", token):
+            raise ForgeError("denied", "the token holds a space or a character that no token has")
+        try:
+            return self.endpoint.request(method, path, body, self._authorization(token) if token else {})
+        except ForgeError as failure:
+            if failure.status not in (401, 403, 404) or failure.trouble != "denied":
+                raise
+            hint = f"{failure}; the token needs {self._RIGHTS} on {self.options.repo}"
+            raise ForgeError("denied", hint, status=failure.status) from failure
+
+    def _get(self, path: str) -> Any:
+        return json.loads(self._request("GET", path).content)
+
+    def _pages(self, path: str, query: dict[str, str]) -> Iterator[Any]:
+        # By number and not by the Link's URL, which names the wrong host behind a proxy.
+        for page in range(1, _MOST_PAGES + 1):
+            reply = self._request("GET", f"{path}?{urlencode({**query, **self._PAGE_SIZE, 'page': page})}")
+            yield from json.loads(reply.content)
+            if 'rel="next"' not in reply.headers.get("link", "") and not reply.headers.get("x-next-page"):
+                return
+        raise ForgeError("rejected", f"{self.endpoint.host} lists more than {_MOST_PAGES} pages for {path}")
+
+    @contextlib.contextmanager
+    def _expected_shape(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError) as failure:
+            message = f"{self.endpoint.host} does not answer like the {self.options.kind} API; check --forge-url"
+            raise ForgeError("denied", message) from failure
+
+    @contextlib.contextmanager
+    def _about_pull_request(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except ForgeError as failure:
+            if failure.status != 404:
+                raise
+            message = f"{self.options.repo} on {self.endpoint.host} has no pull request {number} that the token can see"
+            raise ForgeError("missing", message) from failure
+
+
+def commit_id(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", text):
+        raise ValueError("not a commit's id")
+    return text

@@ -1,0 +1,29 @@
+"""Statuses and comments as they are kept in the outbox."""
+
+from typing import TYPE_CHECKING
+
+from gitops.model.report import CommitStatus
+from state.rows import Message
+
+if TYPE_CHECKING:
+    from gitops.forges.forge import Forge
+
+CHANNEL = "forge"
+
+
+def status_message(sha: str, status: CommitStatus, link: str | None, **more: str | None) -> Message:
+    payload = {"state": status.state, "description": status.description, "link": link, **more}
+    return Message(CHANNEL, sha, status.context, payload)
+
+
+def comment_message(number: int, marker: str, text: str) -> Message:
+    return Message(CHANNEL, f"pull/{number}", "comment", {"pull_request": number, "marker": marker, "comment": text})
+
+
+def send(forge: "Forge", message: Message) -> None:
+    payload = message.payload
+    if "comment" in payload:
+        forge.put_comment(payload["pull_request"], payload["marker"], payload["comment"])
+    else:
+        status = CommitStatus(message.subject, payload["state"], payload["description"])
+        forge.post_status(message.topic, status, payload["link"], payload.get("ref"))
