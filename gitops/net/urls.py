@@ -35,6 +35,11 @@ class Remote:
         return f"{host}:{self.port}" if self.port else host
 
     @property
+    def origin(self) -> tuple[str, str]:
+        """What two URLs must share before one's credentials may go to the other."""
+        return self.scheme, self.address
+
+    @property
     def url(self) -> str:
         """Without secrets, yet enough to reach the repository again: an SSH user name stays."""
         user = f"{quote(self.user, safe='')}@" if self.user and self.scheme == "ssh" else ""

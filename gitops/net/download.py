@@ -1,0 +1,216 @@
+"""One HTTP GET, limited in time and size, that checks every address before it connects."""
+
+import base64
+import contextlib
+import functools
+import os
+import socket
+import ssl
+import threading
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urljoin
+
+from gitops.model.problem import Refused, error
+from gitops.net import guard
+from gitops.net.urls import Remote, without_credentials
+
+if TYPE_CHECKING:
+    import httpx
+
+MAX_REDIRECTS = 10
+
+
+class Reply(NamedTuple):
+    status: int
+    url: str  # after redirects
+    body: bytes  # empty unless the status is 200
+    location: str | None = None
+
+
+class Unanswered(Exception):
+    """No whole reply came. The text is the cause in one line, without the URL."""
+
+
+def download(
+    url: str,
+    *,
+    authorization: str | None,
+    allow_hosts: Sequence[str],
+    seconds: float = 10,
+    max_bytes: int = 16 * 2**20,
+) -> bytes:
+    """The body of a 200 reply. Raises `Refused`, with the reason `AddressRefused` or `FetchFailed`."""
+    try:
+        reply = get(url, authorization=authorization, allow_hosts=allow_hosts, seconds=seconds, max_bytes=max_bytes)
+        if reply.status != HTTPStatus.OK:
+            raise Unanswered(describe_status(reply.status))
+    except Unanswered as failure:
+        raise Refused(error("FetchFailed", f"cannot fetch {without_credentials(url.strip())}: {failure}")) from None
+    return reply.body
+
+
+def get(
+    url: str,
+    *,
+    authorization: str | None,
+    allow_hosts: Sequence[str] | None,
+    seconds: float,
+    max_bytes: int,
+    silence: float | None = None,
+    agent: str = "gitops",
+) -> Reply:
+    """The last reply after redirects, whatever its status. `allow_hosts` is None for a URL that needs no guard."""
+    authorization = (authorization or "").strip()
+    if not (authorization.isascii() and authorization.isprintable()):
+        raise Unanswered("the Authorization value holds a character that a header cannot carry")
+    url, limits = url.strip(), _Limits(time.monotonic() + seconds, seconds, silence or seconds, max_bytes)
+    first = guard.http_remote(url)
+    if not authorization and first.user:
+        authorization = basic(first.user, first.password or "")
+    for _ in range(MAX_REDIRECTS + 1):
+        remote = guard.http_remote(url)
+        headers = {"User-Agent": agent, "Accept": "*/*", "Accept-Encoding": "gzip"}
+        if authorization and remote.origin == first.origin:
+            headers["Authorization"] = authorization
+        reply = _request(url, remote, headers, [remote.host] if allow_hosts is None else allow_hosts, limits)
+        if reply.location is None:
+            return reply
+        url = reply.location
+    raise Unanswered(f"more than {MAX_REDIRECTS} redirects")
+
+
+def basic(user: str, password: str) -> str:
+
+    return "Basic " + base64.b64encode(os.fsencode(f"{user}:{password}")).decode()
+
+
+def describe_status(status: int) -> str:
+    """In standard words: the server's own could echo a credential."""
+    phrase = next((known.phrase for known in HTTPStatus if known == status), "")
+    return f"HTTP {status} {phrase}".strip()
+
+
+def proxy_for(remote: Remote) -> str | None:
+    """The proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY choose. This machine itself is never behind one."""
+    from urllib.request import getproxies, proxy_bypass
+
+    proxy = getproxies().get(remote.scheme)
+    if not proxy or remote.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(remote.address):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class _Limits(NamedTuple):
+    end: float
+    seconds: float
+    silence: float
+    max_bytes: int
+
+    def left(self) -> float:
+        if (left := self.end - time.monotonic()) <= 0:
+            raise self.expired()
+        return left
+
+    def expired(self) -> Unanswered:
+        return Unanswered(f"timed out: no complete answer within {self.seconds:g} s")
+
+
+def _request(url: str, remote: Remote, headers: dict[str, str], allow_hosts: Sequence[str], limits: _Limits) -> Reply:
+    import httpx
+
+    try:
+        target = httpx.URL(url).copy_with(userinfo=b"")
+        headers = {**headers, "Host": target.netloc.decode()}
+        if proxy := proxy_for(remote):  # the proxy looks the name up, so the address cannot be pinned
+            guard.check_host(remote, allow_hosts)
+            return _exchange(url, target, headers, proxy, limits)
+        *others, last = guard.checked_addresses(remote, allow_hosts, limits.left())
+        for address in others:
+            with contextlib.suppress(httpx.ConnectError, httpx.ConnectTimeout):  # the next address may answer
+                return _exchange(url, target.copy_with(host=address), headers, None, limits, attempts=len(others) + 1)
+        return _exchange(url, target.copy_with(host=last), headers, None, limits)
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as failure:
+        limits.left()
+        if isinstance(failure, httpx.TimeoutException):
+            raise Unanswered(f"timed out: {remote.address} was silent for {limits.silence:g} s") from None
+        raise Unanswered(_cause(failure, remote)) from None
+
+
+def _cause(failure: Exception, remote: Remote) -> str:
+    import httpx
+
+    if isinstance(failure, socket.gaierror):
+        return f"the host name {remote.host} does not resolve"
+    if isinstance(failure, httpx.RemoteProtocolError | httpx.ReadError | zlib.error):  # their text quotes the reply
+        return f"the answer from {remote.address} was cut short or garbled"
+    detail = without_credentials(" ".join(str(failure).split()))
+    return f"cannot connect to {remote.address}: {detail}" if isinstance(failure, httpx.ConnectError) else detail
+
+
+def _exchange(
+    url: str, target: "httpx.URL", headers: dict[str, str], proxy: str | None, limits: _Limits, attempts: int = 1
+) -> Reply:
+    import httpx
+
+    trust = _trust(target.scheme, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    with httpx.HTTPTransport(verify=trust, proxy=proxy) as transport, _cut_off_at(limits.end) as trace:
+        wait = min(limits.silence, limits.left())
+        extensions = {"timeout": httpx.Timeout(wait, connect=wait / attempts).as_dict(), "trace": trace}
+        if not proxy:
+            extensions["sni_hostname"] = httpx.URL(url).raw_host.decode()
+        response = transport.handle_request(httpx.Request("GET", target, headers=headers, extensions=extensions))
+        with contextlib.closing(response):
+            if response.has_redirect_location:
+                return Reply(response.status_code, url, b"", urljoin(url, response.headers["Location"]))
+            body = _body(response, limits.max_bytes) if response.status_code == HTTPStatus.OK else b""
+    limits.left()  # a body of no stated length that was cut off looks complete
+    return Reply(response.status_code, url, body)
+
+
+@functools.cache
+def _trust(scheme: str, *_trust_settings: str | None) -> ssl.SSLContext:
+    """Loading the system's authorities is slow, so it is done once, and only for HTTPS."""
+    return ssl.create_default_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+@contextlib.contextmanager
+def _cut_off_at(end: float) -> Iterator[Any]:
+    """An httpcore trace hook that shuts the connection at `end`. A trickling server never trips a read timeout."""
+    with contextlib.ExitStack() as cleanup:
+
+        def cut(connection: socket.socket) -> None:
+            with contextlib.suppress(OSError):  # already closed
+                connection.shutdown(socket.SHUT_RDWR)
+
+        def trace(event: str, info: dict[str, Any]) -> None:
+            if event.endswith("connect_tcp.complete"):
+                connection = cleanup.enter_context(info["return_value"].get_extra_info("socket").dup())
+                timer = threading.Timer(end - time.monotonic(), cut, [connection])
+                timer.daemon = True
+                timer.start()
+                cleanup.callback(timer.cancel)
+
+        yield trace
+
+
+def _body(response: "httpx.Response", max_bytes: int) -> bytes:
+    """Inflated here, a bounded piece at a time: httpx would inflate a whole chunk before its size could be checked."""
+    encoding = response.headers.get("Content-Encoding", "identity").lower()
+    if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
+        raise Unanswered("the answer has a Content-Encoding that was not asked for")
+    inflater = None if encoding == "identity" else zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body = bytearray()
+    for chunk in response.iter_raw():
+        body += inflater.decompress(chunk, max_bytes + 1 - len(body)) if inflater else chunk
+        if len(body) > max_bytes:
+            limit = f"{max_bytes // 2**20} MiB" if max_bytes % 2**20 == 0 else f"{max_bytes} bytes"
+            raise Unanswered(f"the answer is larger than the limit of {limit}")
+        if inflater and inflater.unused_data:
+            raise zlib.error
+    if inflater and not inflater.eof:
+        raise zlib.error
+    return bytes(body)

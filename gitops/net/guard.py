@@ -1,0 +1,117 @@
+"""The address guard: a repository may not point this program at the network that it runs in."""
+
+import ipaddress
+import socket
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from urllib.parse import urlsplit
+
+from gitops.model.problem import Refused, error
+from gitops.net.urls import DEFAULT_PORTS, Remote, parse_remote, without_credentials
+
+LOOKUP_SECONDS = 10.0
+_CARRIES_IPV4 = (ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::ffff:0:0/96"))  # NAT64, mapped
+
+
+def is_allowed(url: str, allow_hosts: Sequence[str]) -> bool:
+    """Whether the operator named the URL's host, as HOST or HOST:PORT."""
+    remote = parse_remote(url)
+    return remote is not None and _is_named(remote, allow_hosts)
+
+
+def check_url(url: str, allow_hosts: Sequence[str]) -> None:
+    """Raise `Refused` unless the URL is HTTP(S) and its host is public or allowed."""
+    check_host(http_remote(url), allow_hosts)
+
+
+def check_host(remote: Remote, allow_hosts: Sequence[str]) -> None:
+    if _is_named(remote, allow_hosts):
+        return
+    try:
+        checked_addresses(remote, allow_hosts, LOOKUP_SECONDS)
+    except socket.gaierror:
+        return  # a name with no address leads nowhere, and whoever connects reports that
+    except TimeoutError as failure:
+        raise _refusal(remote, "could not be checked, as its name did not resolve in time") from failure
+
+
+def http_remote(url: str) -> Remote:
+    remote = parse_remote(url)
+    if remote is None or remote.scheme not in ("http", "https") or not _is_unambiguous(url, remote):
+        raise Refused(error("AddressRefused", f"{without_credentials(url)!r} is not a valid http or https URL"))
+    return remote
+
+
+def checked_addresses(remote: Remote, allow_hosts: Sequence[str], seconds: float) -> list[str]:
+    """The addresses to connect to. A second lookup might give others. Raises OSError if there are none."""
+    if _is_named(remote, allow_hosts):
+        return _look_up(remote.host, seconds)
+    name = remote.host.rstrip(".")
+    if name == "localhost" or name.endswith(".localhost"):
+        raise _refusal(remote, "is a loopback address")
+    addresses = _numeric(name) or _look_up(remote.host, seconds)
+    for address in addresses:
+        if kind := _inner_kind(ipaddress.ip_address(address)):
+            raise _refusal(remote, f"is {kind} address" + ("" if address == name else f" ({address})"))
+    return addresses
+
+
+def _is_unambiguous(url: str, remote: Remote) -> bool:
+    """Another program may be handed this URL, and must find the same host in it."""
+    try:
+        parts = urlsplit(url.strip())
+        return parts.hostname == remote.host and "\\" not in parts.netloc
+    except ValueError:
+        return False
+
+
+def _is_named(remote: Remote, allow_hosts: Sequence[str]) -> bool:
+    host, port = remote.host.rstrip("."), remote.port or DEFAULT_PORTS[remote.scheme]
+    spellings = {host, f"[{host}]", f"[{host}]:{port}" if ":" in host else f"{host}:{port}"}
+    return any(allowed.strip().lower().rstrip(".") in spellings for allowed in allow_hosts)
+
+
+def _numeric(host: str) -> list[str]:
+    """The address that the host spells, in any form that C libraries take: `127.1`, `0x7f000001`, `2130706433`."""
+    try:
+        return [str(ipaddress.ip_address(host if ":" in host else socket.inet_aton(host)))]
+    except (OSError, ValueError):
+        return []
+
+
+def _look_up(host: str, seconds: float) -> list[str]:
+    answer: Future[list[str]] = Future()
+
+    def ask() -> None:  # in a thread, because getaddrinfo takes no time limit
+        try:
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+            answer.set_result(list(dict.fromkeys(str(address[0]) for *_, address in found)))
+        except (OSError, UnicodeError) as failure:
+            answer.set_exception(socket.gaierror(*failure.args))
+
+    threading.Thread(target=ask, daemon=True).start()
+    return answer.result(seconds)
+
+
+def _inner_kind(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> str | None:
+    if isinstance(address, ipaddress.IPv6Address):
+        if any(address in network for network in _CARRIES_IPV4):
+            return _inner_kind(ipaddress.IPv4Address(address.packed[-4:]))
+        if address.sixtofour:
+            return _inner_kind(address.sixtofour)
+        if address.is_site_local:
+            return "a private"
+    kinds = {
+        "a loopback": address.is_loopback,
+        "a link-local": address.is_link_local,
+        "an unspecified": address.is_unspecified,
+        "a multicast": address.is_multicast,
+        "a reserved": address.is_reserved,
+        "a private": not address.is_global,
+    }
+    return next((kind for kind, applies in kinds.items() if applies), None)
+
+
+def _refusal(remote: Remote, why: str) -> Refused:
+    return Refused(error("AddressRefused", f"{remote.host} {why}; --allow-host {remote.host} allows it"))

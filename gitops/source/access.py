@@ -1,0 +1,61 @@
+"""What the operator gives for reaching remotes, and the limits on doing so."""
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gitops.model.problem import WrongUsage, error
+from gitops.net.urls import Remote
+
+SILENCE_SECONDS = 20.0
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    cache: Path
+    home: Remote | None  # the operator's own remote: its host needs no guard, and only its origin gets credentials
+    token: str | None = field(repr=False)
+    ssh_key: str | None
+    allow_hosts: Sequence[str]
+    seconds: float
+
+    def login(self, remote: Remote) -> tuple[str, str] | None:
+        """The HTTP user name and password for the remote."""
+        if remote.password:
+            return remote.user or "", remote.password
+        if self.home and self.home.origin == remote.origin:
+            if password := self.home.password or (self.token or "").strip():
+                return self.home.user or "x-access-token", password  # GitHub wants this name; the others take any
+            remote = self.home
+        return (remote.user, "") if remote.user else None  # https://TOKEN@host
+
+    def is_home(self, remote: Remote) -> bool:
+        return self.home is not None and self.home.address == remote.address
+
+
+class Deadline:
+    """The time for one fetch, from waiting for the clone to the last byte."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = _override() or seconds
+        self._end = time.monotonic() + self.seconds
+
+    def left(self) -> float:
+        return max(self._end - time.monotonic(), 0)
+
+
+def _override() -> float | None:
+    if not (text := os.environ.get("GITOPS_GIT_TIMEOUT", "").strip()):
+        return None
+    unit = {"s": 1, "m": 60, "h": 3600}.get(text[-1])
+    try:
+        seconds = float(text[:-1]) * unit if unit else float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 86400:
+        message = f"GITOPS_GIT_TIMEOUT is {text!r}: give a time up to 24h, such as 90, 90s or 5m"
+        raise WrongUsage(error("SourceUnavailable", message))
+    return seconds

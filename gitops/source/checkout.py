@@ -1,0 +1,86 @@
+"""What Git says about a checkout on disk: its revision, and which files would never be pushed."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import FileStatus
+
+from gitops.model.report import Revision
+from gitops.source.directory import DirectorySnapshot
+from gitops.source.gitmodules import parse_gitmodules
+from gitops.source.local import LocalRepository, head
+from gitops.source.location import Place
+from gitops.source.refs import short_name
+from gitops.source.walk import join
+
+STATE_FOLDER = ".gitops"
+
+
+@dataclass
+class _Survey:
+    """Paths from the top of the checkout."""
+
+    changed: set[str] = field(default_factory=set)
+    ignored: set[str] = field(default_factory=set)
+    missing_submodules: set[str] = field(default_factory=set)
+
+
+def is_ignored(place: Place) -> bool:
+    """Whether the location is a folder that its enclosing checkout leaves out."""
+
+    def ask(repository: pygit2.Repository) -> bool:
+        folder = f"{place.prefix}/"
+        return repository.path_is_ignored(folder) and not any(e.path.startswith(folder) for e in repository.index)
+
+    return bool(place.prefix) and LocalRepository(place.root).use(ask)
+
+
+def read_checkout(place: Place, path: str) -> DirectorySnapshot:
+    survey = _Survey()
+    _survey(place.root, "", survey)
+    sha, branch = LocalRepository(place.root).use(head)
+
+    def inside(paths: set[str]) -> set[str]:
+        lead = join(place.prefix, "")
+        return {found.removeprefix(lead) for found in paths if found.startswith(lead)}
+
+    ignored = inside(survey.ignored)
+    # Someone who names an ignored folder (rendered output, say) means it. No commit holds what is in it.
+    asked_for = {folder for folder in ignored if f"{os.path.normpath(path)}/".startswith(f"{folder}/")}
+    dirty = bool(asked_for) or any(STATE_FOLDER not in changed.split("/") for changed in inside(survey.changed))
+    return DirectorySnapshot(
+        place.root / place.prefix,
+        Revision(sha, short_name(branch) if branch else None, dirty),
+        ignored=ignored - asked_for,
+        missing_submodules=inside(survey.missing_submodules),
+    )
+
+
+def _survey(root: Path, lead: str, survey: _Survey) -> None:
+    checkout = LocalRepository(root)
+    checkout.reopen()
+    for path, status in checkout.use(lambda repository: repository.status(ignored=True)).items():
+        if status != FileStatus.IGNORED:
+            survey.changed.add(join(lead, path.rstrip("/")))
+        if status & FileStatus.IGNORED:
+            survey.ignored.add(join(lead, path.rstrip("/")))
+    for path, names in checkout.use(lambda _: _submodule_folders(root)).items():
+        if ".git" in names:
+            _survey(root / path, join(lead, path), survey)
+        elif not names:
+            survey.missing_submodules.add(join(lead, path))
+
+
+def _submodule_folders(root: Path) -> dict[str, list[str]]:
+    """The names in each submodule's folder. A path through a symlink or `..` could lead out, and is no submodule."""
+    file = root / ".gitmodules"
+    if file.is_symlink() or not file.is_file():
+        return {}
+    folders = {path: root / path for path in parse_gitmodules(file.read_bytes())}
+    return {
+        path: os.listdir(folder)
+        for path, folder in folders.items()
+        if os.path.isdir(folder) and root in folder.parents and os.path.realpath(folder) == str(folder)
+    }

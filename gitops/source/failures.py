@@ -1,0 +1,17 @@
+"""The one-line causes for which a source cannot be read."""
+
+from gitops.model.problem import CannotRun, error
+from gitops.net.urls import without_credentials
+from gitops.source.walk import printable
+
+SHA256 = "it is a SHA-256 repository, and only SHA-1 repositories can be read"
+
+
+def unavailable(location: object, cause: object) -> CannotRun:
+    return CannotRun(error("SourceUnavailable", one_line(f"cannot read {location}: {cause}")))
+
+
+def one_line(text: str) -> str:
+    """Safe to show, though it may quote a remote."""
+    plain = "".join(letter if letter.isprintable() else " " for letter in printable(text))
+    return without_credentials(" ".join(plain.split()))

@@ -1,0 +1,35 @@
+"""Questions about a line of commits, and merging two of them."""
+
+import collections
+
+import pygit2
+from pygit2.enums import SortMode
+
+from gitops.model.problem import Refused, error
+from gitops.source.walk import printable
+
+
+def between(repository: pygit2.Repository, old: str, new: str, limit: int) -> list[str]:
+    walker = repository.walk(new, SortMode.TOPOLOGICAL | SortMode.TIME | SortMode.REVERSE)
+    walker.hide(old)
+    shas = (str(commit.id) for commit in walker)
+    return list(collections.deque((sha for sha in shas if sha != new), maxlen=max(limit, 0)))
+
+
+def merge(repository: pygit2.Repository, base: str, head: str, base_name: str, prefix: str) -> pygit2.Oid:
+    """The merged tree. Its new objects go to the repository, which is always a cached clone."""
+    index = repository.merge_commits(repository[base].id, repository[head].id)
+    if index.conflicts is None:
+        return index.write_tree(repository)
+    paths = sorted({printable(next(side.path for side in reversed(sides) if side)) for sides in index.conflicts})
+    lead = f"{prefix}/" if prefix else ""
+    raise Refused(
+        *(
+            error(
+                "MergeConflict",
+                f"{path} conflicts with {base_name}: merge or rebase, then push again",
+                file=path.removeprefix(lead) if path.startswith(lead) else None,
+            )
+            for path in paths
+        )
+    )

@@ -1,0 +1,160 @@
+"""REPO, wherever it is: the one entry point of this stage."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+from gitops.model.problem import Problem
+from gitops.model.report import Revision
+from gitops.net.urls import Remote
+from gitops.source import checkout, history, refs
+from gitops.source.access import Access
+from gitops.source.clone import Clone
+from gitops.source.commit import CommitSnapshot, tree_of
+from gitops.source.directory import DirectorySnapshot
+from gitops.source.failures import unavailable
+from gitops.source.local import LocalRepository
+from gitops.source.location import FILE_SCHEME, Place, find_repository, identity_of, locate
+from gitops.source.objects import Store
+from gitops.source.snapshot import Snapshot
+
+
+class Source:
+    """Cheap to make, and good for any number of polls. What cannot be read raises `CannotRun` with one line.
+
+    `location` holds no credentials and opens the same source again.
+    `identity` is the same for all spellings of one repository.
+    """
+
+    def __init__(
+        self,
+        location: str,
+        *,
+        cache: Path,
+        token: str | None = None,
+        ssh_key: str | None = None,
+        allow_hosts: Sequence[str] = (),
+        deadline: float = 60,
+    ) -> None:
+        self._where = where = locate(location)
+        self._is_url = isinstance(where, Remote) or location.lower().startswith(FILE_SCHEME)
+        if isinstance(where, Remote):
+            self.location = where.url
+        else:
+            self.location = FILE_SCHEME + quote(os.fsencode(where)) if self._is_url else str(where)
+        self.identity = identity_of(where)
+        self._access_from = lambda home: Access(cache.absolute(), home, token, ssh_key, allow_hosts, deadline)
+
+    @property
+    def is_worktree(self) -> bool:
+        """Whether `on_disk` can read it: a directory that is not a bare repository, and not given as a URL."""
+        if self._is_url or not isinstance(self._where, Path):
+            return False
+        place = find_repository(self._where)
+        return place is None or not place.bare
+
+    @property
+    def remote_url(self) -> str | None:
+        """The URL that tells which forge this is on: the location, or a local repository's origin."""
+        home = self._home()
+        return home.url if home else None
+
+    def on_disk(self, path: str = "") -> Snapshot:
+        """The directory as it is. `path`, the folder to be synced, is read even if Git ignores it."""
+        if not self.is_worktree:
+            raise unavailable(self.location, "it has no working tree, only commits")
+        folder = self._folder()
+        place = self._place()
+        return checkout.read_checkout(place, path) if place else DirectorySnapshot(folder)
+
+    def at(self, ref: str | None, *, fetch: bool = True) -> Snapshot:
+        """A branch, tag or commit. None is the remote's default branch, or the local HEAD."""
+        store = self._store()
+        revision = refs.resolve(store, ref, fetch=fetch)
+        return CommitSnapshot(store, tree_of(store, str(revision.sha)), self._prefix(), revision, self._access())
+
+    def merged(self, base: str | None, head_ref: str) -> Snapshot:
+        """A pull request as it would be once merged. Both refs are the remote's: for a checkout, its origin's.
+
+        The revision is the head's. Conflicts raise `Refused`.
+        """
+        store, prefix = self._store(), self._prefix()
+        if isinstance(store, LocalRepository):
+            is_bare = store.use(lambda repository: repository.is_bare)
+            store = Clone(store.root if is_bare else store.upstream(), self._access())
+        head = str(refs.resolve(store, head_ref).sha)
+        onto = refs.resolve(store, base, fetch=False)
+        tree = store.use(lambda repo: history.merge(repo, str(onto.sha), head, onto.ref or "the base", prefix))
+        return CommitSnapshot(store, tree, prefix, Revision(head, head_ref), self._access())
+
+    def commits_between(self, old_sha: str, new_sha: str, limit: int) -> list[str]:
+        """The newest `limit` commits strictly between the two, oldest first. None if either is unknown."""
+        store = self._store_with(old_sha, new_sha)
+        return store.use(lambda repository: history.between(repository, old_sha, new_sha, limit)) if store else []
+
+    def contains(self, sha: str, ancestor_sha: str) -> bool:
+        """Whether `sha` is `ancestor_sha` or descends from it, by what has been fetched."""
+        if sha == ancestor_sha:
+            return True
+        store = self._store_with(sha, ancestor_sha)
+        return store is not None and store.use(lambda repository: repository.descendant_of(sha, ancestor_sha))
+
+    def verify(self, sha: str, signers_file: Path) -> Problem | None:
+        """Why the commit is not signed by one of the file's keys, or None if it is."""
+        import pygit2
+
+        from gitops.source import signatures
+
+        store = self._store()
+        sha = str(refs.resolve(store, sha, fetch=False).sha)
+        signature, payload = store.use(lambda repository: repository[sha].peel(pygit2.Commit).gpg_signature)
+        return signatures.verify(sha, signature, payload, signers_file)
+
+    def _store(self) -> Store:
+        if isinstance(self._where, Remote):
+            return self._clone
+        self._folder()
+        if (place := self._place()) is None:
+            raise unavailable(self.location, "it is not a Git repository, so it has no branches or commits")
+        return LocalRepository(place.root)
+
+    def _store_with(self, *shas: str) -> Store | None:
+        if isinstance(self._where, Path) and self._place() is None:
+            return None
+        store = self._store()
+        store.listing(fetch=False)
+        return store if all(refs.has_commit(store, sha) for sha in shas) else None
+
+    @cached_property
+    def _clone(self) -> Clone:
+        return Clone(self._where, self._access())
+
+    def _access(self) -> Access:
+        return self._access_from(self._home())
+
+    def _home(self) -> Remote | None:
+        if isinstance(self._where, Remote):
+            return self._where
+        place = self._place()
+        origin = LocalRepository(place.root).origin() if place else None
+        return origin if isinstance(origin, Remote) else None
+
+    def _folder(self) -> Path:
+        assert isinstance(self._where, Path)
+        try:
+            os.scandir(self._where).close()
+        except OSError as failure:
+            cause = "no such directory" if isinstance(failure, FileNotFoundError) else failure.strerror
+            raise unavailable(self.location, cause) from failure
+        return self._where
+
+    def _place(self) -> Place | None:
+        """Looked up each time: a directory may become a repository while it is polled."""
+        place = find_repository(self._where) if isinstance(self._where, Path) else None
+        return None if place is None or checkout.is_ignored(place) else place
+
+    def _prefix(self) -> str:
+        place = self._place()
+        return place.prefix if place else ""

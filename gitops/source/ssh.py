@@ -1,0 +1,146 @@
+"""SSH settings for a remote. libgit2 reads no ~/.ssh/config, so OpenSSH is asked what it would do."""
+
+import dataclasses
+import os
+import pwd
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import quote
+
+from gitops.net.urls import Remote
+from gitops.source.failures import unavailable
+
+_SECONDS = 10
+_DEFAULTS = {
+    "identityfile": ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"],
+    "userknownhostsfile": ["~/.ssh/known_hosts"],
+    "globalknownhostsfile": ["/etc/ssh/ssh_known_hosts"],
+}
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Settings:
+    remote: Remote  # with the real host, port and user
+    keys: list[str | None]  # private key files in the order to try them; None is the agent
+    known_hosts: list[str]
+
+    @property
+    def user(self) -> str:
+        return self.remote.user or "git"
+
+    @property
+    def url(self) -> str:
+        remote = self.remote
+        if remote.in_home and remote.port:  # libgit2's spelling of a port with a path from the user's home
+            return f"[{self.user}@{remote.address}]:{remote.path}"
+        return dataclasses.replace(remote, user=self.user).url
+
+    def write_known_hosts(self, home: Path) -> None:
+        """Gather the host's keys into the one file that libgit2 reads.
+
+        libssh2 gives up on a whole file at a line it does not know, and would take a `@revoked` key for good.
+        """
+        lines = [line.split() for file in self.known_hosts for line in self._lines_for_host(file)]
+        revoked = {fields[3] for fields in lines if fields[0] == "@revoked" and len(fields) > 3}
+        usable = [
+            fields for fields in lines if len(fields) > 2 and fields[0][0] not in "@#" and fields[2] not in revoked
+        ]
+        (home / ".ssh").mkdir()
+        named = shutil.which("ssh-keygen") and self._host_name()  # it matched wildcards, which libssh2 cannot
+        (home / ".ssh" / "known_hosts").write_text("".join(f"{named or f[0]} {f[1]} {f[2]}\n" for f in usable))
+
+    def host_key_cause(self, home: Path) -> str:
+        host = self._host_name()
+        if any(line.startswith(f"{host} ") for line in (home / ".ssh" / "known_hosts").read_text().splitlines()):
+            return f"the SSH host key of {host} has changed: it is not the one in known_hosts"
+        port = f"-p {self.remote.port} " if self.remote.port else ""
+        scan = f"ssh-keyscan {port}{quote(self.remote.host, safe=':')}"
+        return f"the SSH host key of {host} is unknown: check what `{scan}` prints, and add it to ~/.ssh/known_hosts"
+
+    def login_cause(self) -> str:
+        if not self.keys:
+            return "SSH authentication needs a key, and there is none: give one, or load one into ssh-agent"
+        tried = ", ".join(key or "the agent's keys" for key in self.keys)
+        return f"SSH authentication as {self.user} failed with {tried} (a key with a passphrase must be in ssh-agent)"
+
+    def _host_name(self) -> str:
+        return f"[{self.remote.host}]:{self.remote.port}" if self.remote.port else self.remote.host
+
+    def _lines_for_host(self, file: str) -> list[str]:
+        if shutil.which("ssh-keygen"):
+            text = _run(["ssh-keygen", "-F", self._host_name(), "-f", file], self.remote).stdout
+        else:
+            text = Path(file).read_text(errors="replace")
+        return [line for line in text.splitlines() if line.strip()]
+
+
+def settings_for(remote: Remote, key: str | None) -> Settings:
+    config = {**_DEFAULTS, **_openssh_config(remote)}
+
+    def first(name: str) -> str | None:
+        return config[name][0] if name in config else None
+
+    port = int(first("port") or remote.port or 22)
+    real = dataclasses.replace(
+        remote,
+        host=first("hostname") or remote.host,
+        port=None if port == 22 else port,
+        user=first("user") or remote.user,
+    )
+    keys: list[str | None]
+    if key:
+        keys = [_at_home(key)]
+        if not os.path.isfile(_at_home(key)) or not os.access(_at_home(key), os.R_OK):
+            shown = "given" if "PRIVATE KEY" in key else key  # someone gave the key itself, not its file
+            raise unavailable(remote.url, f"the SSH key {shown} is not a readable file")
+    else:
+        keys = [None] if os.environ.get("SSH_AUTH_SOCK") else []
+        keys += _existing(config["identityfile"])
+    files = " ".join(config["userknownhostsfile"] + config["globalknownhostsfile"]).split()
+    return Settings(real, keys, _existing(files))
+
+
+def _openssh_config(remote: Remote) -> dict[str, list[str]]:
+    if not shutil.which("ssh"):
+        return {}
+    own = Path.home() / ".ssh" / "config"
+    command = ["ssh", "-G", *(["-F", str(own)] if own.is_file() else [])]
+    command += [*(["-l", remote.user] if remote.user else []), *(["-p", str(remote.port)] if remote.port else [])]
+    done = _run([*command, "--", remote.host], remote)
+    if done.returncode:
+        raise unavailable(remote.url, f"ssh cannot read its configuration: {done.stderr}")
+    config: dict[str, list[str]] = {}
+    for line in done.stdout.splitlines():
+        name, _, value = line.partition(" ")
+        config.setdefault(name, []).append(value)
+    return config
+
+
+def _existing(files: list[str]) -> list[str]:
+    return [file for file in map(_at_home, files) if os.path.isfile(file)]
+
+
+def _at_home(file: str) -> str:
+    """OpenSSH finds the home directory in the password file. Everything else here goes by HOME."""
+    homes = [entry.pw_dir for entry in _account()]
+    for home in homes:
+        if file.startswith(f"{home}/.ssh/"):
+            file = f"~{file.removeprefix(home)}"
+    return os.path.abspath(os.path.expanduser(file))
+
+
+def _account() -> list[pwd.struct_passwd]:
+    try:
+        return [pwd.getpwuid(os.getuid())]
+    except KeyError:
+        return []
+
+
+def _run(command: list[str], remote: Remote) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as failure:
+        raise unavailable(remote.url, f"{command[0]} failed: {failure}") from failure

@@ -1,0 +1,171 @@
+"""Reaching a remote, and naming the cause when that fails."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gitops.model.problem import CannotRun, Refused
+from gitops.net.urls import Remote, parse_remote
+from gitops.source import ssh
+from gitops.source.access import SILENCE_SECONDS, Access, Deadline
+from gitops.source.failures import SHA256, unavailable
+from gitops.source.objects import Listing
+
+FETCHER = Path(__file__).with_name("fetcher.py")
+_ADVERTISEMENT = "/info/refs?service=git-upload-pack"
+_MAX_ADVERTISEMENT_BYTES = 128 * 2**20
+_ADVERTISED_REF = re.compile(r"([0-9a-f]{40}) (HEAD|refs/[^\0\n^]+)[\0\n]")
+
+
+class TransferFailed(Exception):
+    """The fetch failed in a way that a damaged clone could explain."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    url: str
+    advertised: Listing | None = None  # when it can be had without starting a fetch
+    login: tuple[str, str] | None = field(default=None, repr=False)
+    proxy: str | None = field(default=None, repr=False)
+    over_ssh: ssh.Settings | None = None
+
+
+class Transport:
+    def __init__(self, where: Remote | Path, access: Access) -> None:
+        self._where, self._access = where, access
+        self._name = where.url if isinstance(where, Remote) else str(where)
+        self._needs_login = False
+
+    def route(self, deadline: Deadline) -> Route:
+        if isinstance(self._where, Path) or self._where.scheme == "git":
+            return Route(self._name)
+        if self._where.scheme == "ssh":
+            settings = ssh.settings_for(self._where, self._access.ssh_key)
+            return Route(settings.url, over_ssh=settings)
+        return self._http_route(self._where, deadline)
+
+    def _http_route(self, remote: Remote, deadline: Deadline) -> Route:
+        """Ask for the refs here, not through libgit2, which blurs HTTP errors and takes a token across ports."""
+        from gitops.net import download
+
+        def ask(login: tuple[str, str] | None) -> download.Reply:
+            try:
+                return download.get(
+                    remote.url + _ADVERTISEMENT,
+                    authorization=download.basic(*login) if login else None,
+                    allow_hosts=None if self._access.is_home(remote) else self._access.allow_hosts,
+                    seconds=round(deadline.left(), 1),
+                    silence=SILENCE_SECONDS,
+                    max_bytes=_MAX_ADVERTISEMENT_BYTES,
+                    agent="git/2.0 (gitops)",  # some servers speak Git's protocol only to this prefix
+                )
+            except (download.Unanswered, Refused) as failure:
+                raise unavailable(self._name, failure) from None
+
+        # As Git does, ask without a login first: a token meant for the forge must not spoil a public repository.
+        login = self._access.login(remote)
+        reply = ask(login if self._needs_login else None)
+        if login and not self._needs_login and reply.status in (401, 403, 404):
+            self._needs_login = True
+            reply = ask(login)
+        final = parse_remote(reply.url.partition("/info/refs")[0]) or remote
+        if final.origin != remote.origin:
+            login = None
+        if reply.status != 200:
+            self._needs_login = False
+            cause = _http_cause(reply.status, login is not None, final if final.origin != remote.origin else None)
+            raise unavailable(self._name, f"{cause} ({download.describe_status(reply.status)})")
+        return Route(final.url, self._advertised(reply.body), login, download.proxy_for(final))
+
+    def _advertised(self, body: bytes) -> Listing:
+        text = os.fsdecode(body)
+        if not text[4:].startswith("# service=git-upload-pack"):
+            raise unavailable(self._name, "the server answers, but not as a Git repository (smart HTTP) does")
+        if " object-format=sha256" in text:
+            raise unavailable(self._name, SHA256)
+        refs = {name: sha for sha, name in _ADVERTISED_REF.findall(text)}
+        default = re.search(r"[\0 ]symref=HEAD:(\S+)", text)
+        return Listing(refs, default[1] if default and "HEAD" in refs else None)
+
+    def fetch(self, folder: Path, route: Route, wanted: str | None, deadline: Deadline, lock: int) -> Listing:
+        """Bring `folder` up to date, in a process of its own: libgit2 cannot be interrupted, but that can be ended."""
+        with tempfile.TemporaryDirectory(prefix="gitops-fetch-") as home:
+            if route.over_ssh:
+                route.over_ssh.write_known_hosts(Path(home))
+            answer = self._run_fetcher(
+                {
+                    "folder": str(folder),
+                    "url": route.url,
+                    "wanted": wanted,
+                    "login": route.login,
+                    "proxy": route.proxy,
+                    "ssh": route.over_ssh and {"user": route.over_ssh.user, "keys": route.over_ssh.keys},
+                    "home": home,
+                    "silence": SILENCE_SECONDS,
+                    "seconds": deadline.left(),
+                },
+                deadline,
+                lock,
+            )
+            if "refs" in answer:
+                return Listing(answer["refs"], answer["default"])
+            raise self._explained(answer["failure"], answer["detail"], route, Path(home))
+
+    def _run_fetcher(self, request: dict[str, Any], deadline: Deadline, lock: int) -> Any:
+        # The request goes through a pipe, so no process list shows a token. The fetcher shares the lock,
+        # and ends itself when the lifeline closes, so one orphaned by a kill cannot write beside the next.
+        lifeline, held = os.pipe()
+        try:
+            done = subprocess.run(
+                [sys.executable, "-P", FETCHER, str(lifeline)],
+                input=json.dumps(request).encode(),
+                capture_output=True,
+                pass_fds=(lock, lifeline),
+                timeout=deadline.left(),
+                start_new_session=True,
+            )
+        except subprocess.TimeoutExpired:
+            cause = f"timed out: the fetch did not finish within {deadline.seconds:g} s (GITOPS_GIT_TIMEOUT sets this)"
+            raise unavailable(self._name, cause) from None
+        finally:
+            os.close(lifeline)
+            os.close(held)
+        if done.returncode:
+            last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            return {"failure": "transfer", "detail": f"it ended with status {done.returncode} {last_words}"}
+        return json.loads(done.stdout)
+
+    def _explained(self, failure: str, detail: str, route: Route, home: Path) -> CannotRun | TransferFailed:
+        if route.login:
+            detail = detail.replace(route.login[1] or route.login[0], "***")  # a server may quote it
+        if failure == "transfer":
+            return TransferFailed(f"the fetch failed: {detail}")
+        if failure == "silence":
+            detail = f"timed out: the remote was silent for {SILENCE_SECONDS:g} s"
+        elif failure == "host key" and route.over_ssh:
+            detail = route.over_ssh.host_key_cause(home)
+        elif failure == "login":
+            detail = route.over_ssh.login_cause() if route.over_ssh else _http_cause(401, bool(route.login), None)
+        elif "sha256" in detail.lower():
+            detail = SHA256
+        return unavailable(self._name, detail)
+
+
+def _http_cause(status: int, sent_login: bool, moved_to: Remote | None) -> str:
+    if status not in (401, 403, 404):
+        return "the server failed"
+    if moved_to:
+        return f"it redirects to {moved_to.url}, which gets no token unless it is given as the repository"
+    if status == 404:
+        return "repository not found" + (
+            ", or the token may not see it" if sent_login else "; set GITOPS_TOKEN if private"
+        )
+    if not sent_login:
+        return "authentication is required and there is no token for this host: set GITOPS_TOKEN"
+    return "authentication failed: the token " + ("is wrong or has expired" if status == 401 else "may not read it")
