@@ -1,0 +1,14 @@
+"""How much a repository may ask of the reader. docs/repository.md states these."""
+
+from gitops.model.problem import Problem, error
+
+MIB = 1024 * 1024
+FILE_BYTES = 128 * MIB
+NESTING = 128
+ALIASED_NODES = 1_000_000  # what the aliases of one document may expand to
+ALIASED_BYTES = 64 * MIB
+
+
+def too_large(file: str, size: int) -> Problem:
+    message = f"the file has {size / MIB:.0f} MiB and the limit is {FILE_BYTES // MIB} MiB; split it, or ignore it"
+    return error("LimitExceeded", message, file=file, line=1, column=1)

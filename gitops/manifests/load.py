@@ -1,0 +1,101 @@
+"""Everything from a snapshot to its objects."""
+
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from gitops.manifests.cache import Cache
+from gitops.manifests.collector import Collector
+from gitops.manifests.ignore import Patterns, SourceIgnore
+from gitops.manifests.paths import find, join
+from gitops.manifests.reader import read_files
+from gitops.manifests.secret_lines import SecretLines
+from gitops.manifests.settings import Configuration
+from gitops.manifests.walk import Exclusion, walk
+from gitops.model.identity import CRD
+from gitops.model.manifest import Loaded, Manifest
+from gitops.model.problem import CannotRun, Problem, error
+from gitops.source.snapshot import Snapshot
+
+
+def load(
+    snapshot: Snapshot,
+    path: str,
+    *,
+    cache: Path,
+    settings_file: Path | None = None,
+    supplied: Collection[str] = (),
+    allow_hosts: Sequence[str] = (),
+    untrusted: bool = False,
+    dry_run: bool = False,
+) -> Loaded:
+    """The objects under `path`. `supplied` names the files that have supplied an object before.
+
+    Raises CannotRun if there is no such directory, and Refused if the settings are not valid.
+    """
+    directory = _synced_directory(snapshot, path)
+    supplied = frozenset(supplied)
+    with closing(Cache(cache)) as store:
+        configuration = Configuration(snapshot, directory, settings_file, store)
+        source_ignore = SourceIgnore(snapshot)
+        found = walk(snapshot, directory, _exclusion(configuration, directory, source_ignore), supplied)
+        collector = Collector(snapshot, supplied)
+        for file in read_files(snapshot, found.files, store):
+            collector.add(file)
+            if any(parsed.sops for _, parsed in file.documents):
+                found.kustomizations.append(file.name)
+        for name in found.kustomizations + found.charts:
+            collector.problems.append(error("RenderFailed", "cannot be rendered yet", file=name, line=1, column=1))
+        schemas, schema_problems = _schemas(snapshot, configuration, store)
+    collector.finish(schemas)
+    problems = [*found.problems, *collector.problems, *schema_problems]
+    values_files = [file for release in configuration.releases for file in release.values]
+    return Loaded(
+        configuration.settings,
+        tuple(collector.manifests),
+        tuple(schemas),
+        tuple(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0))),
+        tuple(sorted(found.skipped + collector.skipped)),
+        SecretLines(snapshot, found.files, values_files),
+    )
+
+
+def _synced_directory(snapshot: Snapshot, path: str) -> str:
+    directory = join("", path)
+    found = find(snapshot, directory)
+    if found is None:
+        raise CannotRun(error("PathNotFound", f"the repository has no directory {path!r}; check --path"))
+    if found[1].kind == "file":
+        raise CannotRun(error("PathNotFound", f"{path!r} is a file, and --path takes a directory"))
+    if found[1].kind == "missing-submodule":
+        raise CannotRun(error("MissingSubmodule", f"the submodule {path} is not there: {found[1].detail}"))
+    return directory
+
+
+def _exclusion(configuration: Configuration, directory: str, source_ignore: SourceIgnore) -> Exclusion:
+    patterns = Patterns(directory, configuration.ignore)
+    reserved = {
+        **dict.fromkeys(configuration.settings.mirrors.values(), "a mirror"),
+        **dict.fromkeys(configuration.schemas, "schemas, which are not applied"),
+    }
+
+    def reason(path: str, is_directory: bool) -> str | None:
+        if patterns.match(path, is_directory):
+            return "ignored by the settings"
+        return "ignored by .sourceignore" if source_ignore.match(path, is_directory) else reserved.get(path)
+
+    return reason
+
+
+def _schemas(snapshot: Snapshot, configuration: Configuration, cache: Cache) -> tuple[list[Manifest], list[Problem]]:
+    collector = Collector(snapshot)
+    for index, path in enumerate(configuration.schemas):
+        if find(snapshot, path) is None:
+            collector.problems.append(configuration.problem(f"the repository has no {path}", "schemas", index))
+            continue
+        found = walk(snapshot, path, lambda _path, _is_directory: None, plain=True)
+        collector.problems += found.problems
+        for file in read_files(snapshot, found.files, cache):
+            collector.add(file)
+    crds = [manifest for manifest in collector.manifests if manifest.kind == CRD[1]]
+    return crds, collector.problems + [problem for crd in crds for problem in crd.problems]

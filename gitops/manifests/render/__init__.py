@@ -1,0 +1,1 @@
+"""Runs kustomize, helm and sops on an export of the repository."""

@@ -1,0 +1,140 @@
+"""Finds the lines that an excerpt must not show. In doubt, a line is secret."""
+
+import difflib
+import posixpath
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from gitops.manifests.documents import SourceFile
+from gitops.manifests.paths import CHART_NAME, KUSTOMIZATION_NAMES, SETTINGS_NAME, has_manifest_suffix
+from gitops.manifests.reader import read_limited
+from gitops.manifests.records import LAST_APPLIED, may_hold_secret
+from gitops.model.problem import Refused
+from gitops.source.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from gitops.manifests.dialect.chunks import Chunk
+    from gitops.manifests.dialect.tree import Tree
+
+_EVERY_LINE = (range(1, sys.maxsize),)
+_NOT_VALUES = (*KUSTOMIZATION_NAMES, CHART_NAME, SETTINGS_NAME)
+_MENTIONS_SECRET = re.compile(r"secret|stringdata|password|token|ENC\[|valuesInline", re.IGNORECASE)
+_URL_CREDENTIALS = re.compile(r"://[^/@\s]+@")
+_PATCHES_DATA = re.compile(r"/(?:data|stringData)\b")
+_OTHER_LINE_BREAK = re.compile("[\x85\u2028\u2029]")  # YAML counts these, and editors do not
+_PUBLIC_IN_SECRET = frozenset({"apiVersion", "kind", "metadata", "type", "immutable"})
+_ALWAYS_SECRET = frozenset({"stringData", "valuesInline", LAST_APPLIED})
+
+
+class SecretLines(Mapping[str, tuple[range, ...]]):
+    """Answers for any file, and reads one only when it is asked about."""
+
+    def __init__(self, snapshot: Snapshot, files: Collection[str], values_files: Collection[str]) -> None:
+        self._snapshot, self._files = snapshot, files
+        self._known: dict[str, tuple[range, ...]] = dict.fromkeys(values_files, _EVERY_LINE)
+
+    def __getitem__(self, file: str) -> tuple[range, ...]:
+        if file not in self._known:
+            self._known[file] = _merged(_lines_of(SourceFile(file, self._read)))
+        return self._known[file]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _read(self, file: str) -> bytes:
+        return read_limited(self._snapshot, file)
+
+
+def _lines_of(file: SourceFile) -> list[range]:
+    from gitops.manifests.dialect.tree import build
+
+    name = posixpath.basename(file.name)
+    is_configuration = name in _NOT_VALUES
+    chunks = file.chunks().values()
+    text = file.rough_text()
+    is_suspect = bool(_MENTIONS_SECRET.search(text))
+    if not (is_configuration or has_manifest_suffix(name)) or "ENC[" in text:
+        return list(_EVERY_LINE)
+    if name.startswith("values") and "apiVersion" not in text:
+        return list(_EVERY_LINE)
+    if is_suspect and (not chunks or any(_OTHER_LINE_BREAK.search(chunk.text) for chunk in chunks)):
+        return list(_EVERY_LINE)
+    lines = [
+        range(n, n + 1) for n, line in enumerate(text.split("\n"), 1) if "@" in line and _URL_CREDENTIALS.search(line)
+    ]
+    for chunk in chunks:
+        try:
+            tree = build(chunk, spots=True)
+        except Refused:
+            if is_suspect:
+                return list(_EVERY_LINE)
+            continue
+        found = list(_in_value(tree, tree.value, set()))
+        is_object = isinstance(tree.value, dict) and not tree.value.keys().isdisjoint(
+            ("apiVersion", "kind", "metadata")
+        )
+        # A repeated key hides the value that it replaced from the tree.
+        if not (is_object or is_configuration) or (tree.faults and _MENTIONS_SECRET.search(chunk.text)):
+            found = [_whole(chunk)]
+        lines += found
+    return lines
+
+
+def _whole(chunk: "Chunk") -> range:
+    return range(chunk.offset + 1, chunk.offset + chunk.text.removesuffix("\n").count("\n") + 2)
+
+
+def _in_value(tree: "Tree", value: Any, seen: set[int], is_secret: bool = False) -> Iterator[range]:
+    if not isinstance(value, dict | list) or (id(value) in seen and not is_secret):
+        return
+    seen.add(id(value))
+    secret_keys = _secret_keys(value) if isinstance(value, dict) else ()
+    for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+        embeds = isinstance(child, str) and (
+            may_hold_secret(child) or (step == "patch" and _PATCHES_DATA.search(child))
+        )
+        hidden = bool(is_secret or embeds or step in secret_keys)
+        if hidden and (spot := tree.spot(value, step)):
+            yield from (range(spot.line, spot.last_line + 1), spot.anchor)
+        yield from _in_value(tree, child, seen, hidden)
+
+
+def _secret_keys(mapping: dict[str, Any]) -> set[str]:
+    keys = set(_ALWAYS_SECRET)
+    if _is_secret(mapping):
+        keys |= mapping.keys() - _PUBLIC_IN_SECRET  # so also a misspelt `data`
+    if "literals" in mapping:
+        keys.add("literals")
+    if not mapping.keys().isdisjoint(("chart", "chartRef", "valueFiles", "releaseName")):
+        keys |= {"values", "valuesObject"}
+    if "op" in mapping and _PATCHES_DATA.match(str(mapping.get("path"))):
+        keys.add("value")
+    return keys
+
+
+def _is_secret(mapping: dict[str, Any]) -> bool:
+    """Also one with a slip in its kind, and an item of a SecretList, which has none. Not a mere reference."""
+    if mapping.keys().isdisjoint(("metadata", "data", "stringData")):
+        return mapping.get("kind") == "Secret" and "name" not in mapping
+    kind = mapping.get("kind")
+    if not isinstance(kind, str):
+        return "data" in mapping or "Secret" in mapping.values()
+    return len(kind) < 9 and difflib.SequenceMatcher(None, kind.lower(), "secret").ratio() > 0.75
+
+
+def _merged(ranges: list[range]) -> tuple[range, ...]:
+    merged: list[range] = []
+    for lines in sorted(filter(None, ranges), key=lambda lines: lines.start):
+        if merged and lines.start <= merged[-1].stop:
+            merged[-1] = range(merged[-1].start, max(merged[-1].stop, lines.stop))
+        else:
+            merged.append(lines)
+    return tuple(merged)

@@ -1,0 +1,130 @@
+"""Finds the manifests, kustomizations and charts under a directory, and says why the rest is skipped."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from gitops.manifests.paths import CHART_NAME, KUSTOMIZATION_NAMES, SETTINGS_NAME, has_manifest_suffix, is_within
+from gitops.manifests.reader import unreadable
+from gitops.model.problem import Problem, error, warning
+from gitops.model.report import Skipped
+from gitops.source.snapshot import Entry, Snapshot
+
+_OUR_OWN = (SETTINGS_NAME, ".gitops")
+Exclusion = Callable[[str, bool], str | None]
+"""Given a path and whether it is a directory, the reason to leave it out."""
+
+
+@dataclass(slots=True)
+class Found:
+    files: dict[str, int] = field(default_factory=dict)  # with their sizes
+    kustomizations: list[str] = field(default_factory=list)  # directories, by their real paths
+    charts: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def walk(
+    snapshot: Snapshot, root: str, exclusion: Exclusion, supplied: Collection[str] = (), plain: bool = False
+) -> Found:
+    """`root` exists. Unless `plain`, the walk stops at the first kustomization or chart on each branch."""
+    return _Walk(snapshot, exclusion, supplied, plain).run(root)
+
+
+class _Walk:
+    def __init__(self, snapshot: Snapshot, exclusion: Exclusion, supplied: Collection[str], plain: bool) -> None:
+        self.snapshot, self.exclusion, self.supplied, self.plain = snapshot, exclusion, supplied, plain
+        self.found = Found()
+        self.seen: set[str] = set()
+        self.directories: list[tuple[str, str]] = []  # each as it was reached, and its real path
+        self.links: deque[tuple[str, str, Entry]] = deque()
+
+    def run(self, root: str) -> Found:
+        self._take(root, *self.snapshot.resolve(root))
+        # Links wait until the end, so that a file with two names is read once, under its own.
+        while self.directories or self.links:
+            if self.directories:
+                self._enter(*self.directories.pop())
+            else:
+                self._follow(*self.links.popleft())
+        self.found.files = dict(sorted(self.found.files.items()))
+        self.found.kustomizations.sort()
+        self.found.charts.sort()
+        return self.found
+
+    def _enter(self, directory: str, real: str) -> None:
+        try:
+            entries = self.snapshot.entries(real)
+        except OSError as failure:
+            self.found.problems.append(unreadable(directory, failure))
+            return
+        prefix, real_prefix = directory and f"{directory}/", real and f"{real}/"
+        if any(self._has(entries, prefix, name) for name in KUSTOMIZATION_NAMES):
+            self.found.kustomizations.append(real)
+        elif self._has(entries, prefix, CHART_NAME):
+            self.found.charts.append(real)
+        else:
+            for name, entry in entries.items():
+                path = prefix + name
+                if name[0] == ".":
+                    if name not in _OUR_OWN:
+                        self._skip(path, "a dot-file")
+                elif reason := self._excluded(path, entry):
+                    self._skip(path, reason)
+                elif entry.kind == "symlink":
+                    self.links.append((path, real, entry))
+                else:
+                    self._take(path, real_prefix + name, entry)
+
+    def _has(self, entries: Mapping[str, Entry], prefix: str, name: str) -> bool:
+        if self.plain or name not in entries:
+            return False
+        return entries[name].kind != "directory" and not self.exclusion(prefix + name, False)
+
+    def _excluded(self, path: str, entry: Entry) -> str | None:
+        if entry.kind == "symlink":
+            return self.exclusion(path, False) or self.exclusion(path, True)
+        return self.exclusion(path, entry.kind != "file")
+
+    def _take(self, path: str, real: str, entry: Entry) -> None:
+        if entry.kind == "missing-submodule":
+            message = f"the submodule {path} is not there: {entry.detail}; fetch it, or add it to `ignore:`"
+            self.found.problems.append(error("MissingSubmodule", message, file=path, line=1, column=1))
+        elif entry.kind == "file" and not has_manifest_suffix(path):
+            self._skip(path, "not YAML or JSON")
+        elif real in self.seen:
+            self._skip(path, f"the same as {real}, which is read once")
+        elif not path.isprintable() and path != path.encode(errors="replace").decode():
+            name = path.encode(errors="replace").decode()
+            self.found.problems.append(unreadable(name, OSError("its name is not UTF-8")))
+        else:
+            self.seen.add(real)
+            if entry.kind == "directory":
+                self.directories.append((path, real))
+            else:
+                self.found.files[path] = entry.size
+
+    def _follow(self, path: str, parent: str, link: Entry) -> None:
+        try:
+            real, entry = self.snapshot.resolve(path)
+        except OSError as failure:
+            self._broken_link(path, link, failure)
+            return
+        if entry.kind == "directory" and is_within(parent, real):
+            self._skip(path, "a link to a directory above it")
+        else:
+            self._take(path, real, entry)
+
+    def _broken_link(self, path: str, link: Entry, failure: OSError) -> None:
+        causes = {PermissionError: "is outside the repository", FileNotFoundError: "does not exist"}
+        cause = causes.get(type(failure), "cannot be followed")
+        message = f"the symlink points at {link.detail!r}, which {cause}"
+        if has_manifest_suffix(path) or any(is_within(file, path) for file in self.supplied):
+            self.found.problems.append(error("BrokenSymlink", message, file=path, line=1, column=1))
+            return
+        self._skip(path, f"a link to something that {cause}")
+        if "." not in path.rpartition("/")[2]:  # it may be meant as a directory of manifests
+            self.found.problems.append(warning("BrokenSymlink", message, file=path, line=1, column=1))
+
+    def _skip(self, path: str, reason: str) -> None:
+        self.found.skipped.append(Skipped(path.encode(errors="replace").decode(), reason))
