@@ -1,0 +1,32 @@
+"""Write and read the conditions in a status."""
+
+from collections.abc import Sequence
+
+from gitops.model.identity import Object, dig
+from gitops.model.problem import Problem
+
+_LONGEST_MESSAGE = 32768  # Kubernetes' limit for a condition
+
+
+def condition(type_: str, holds: bool, reason: str, message: str = "") -> Object:
+    return {"type": type_, "status": str(holds), "reason": reason, "message": message}
+
+
+def causes(errors: Sequence[Problem]) -> str:
+    """Every cause, as one status message."""
+    messages = (f"{problem.child}: {problem.message}" if problem.child else problem.message for problem in errors)
+    return "; ".join(dict.fromkeys(messages))[:_LONGEST_MESSAGE]
+
+
+def conditions_of(live: Object | None) -> list[Object]:
+    found = dig(live, "status", "conditions")
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def find_condition(live: Object, type_: str) -> Object:
+    """The condition of this type, or an empty one."""
+    return next((item for item in conditions_of(live) if item.get("type") == type_), {})
+
+
+def explanation(found: Object) -> str:
+    return str(found.get("message") or found.get("reason") or "no cause given")

@@ -1,0 +1,1 @@
+"""Kratix: Promises, and the releases that fetch them."""

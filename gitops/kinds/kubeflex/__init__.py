@@ -1,0 +1,1 @@
+"""KubeFlex: control planes, and the hooks that furnish them."""

@@ -1,0 +1,1 @@
+"""The Splunk Operator: single-instance deployments."""

@@ -1,0 +1,77 @@
+"""Standalone: a Splunk Enterprise instance, as a StatefulSet and its Services."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from gitops.kinds.builtin import STANDALONE
+from gitops.kinds.conditions import causes
+from gitops.kinds.interface import Context, Kind, Outcome
+from gitops.kinds.objects import items_at, text_at
+from gitops.kinds.splunk.rules import schema_problems, spec_problems
+from gitops.kinds.splunk.spec import Standalone
+from gitops.kinds.splunk.workload import base_name, children_of, selector_labels
+from gitops.model.health import HEALTHY, Health
+from gitops.model.identity import Object, Ref, dig
+from gitops.model.problem import Problem
+
+_DELETE_CLAIMS = "enterprise.splunk.com/delete-pvc"
+
+
+class StandaloneKind(Kind[Standalone]):
+    info = STANDALONE
+    model = Standalone
+    columns: ClassVar = {
+        "PHASE": lambda live: dig(live, "status", "phase"),
+        "DESIRED": lambda live: dig(live, "status", "replicas"),
+        "READY": lambda live: dig(live, "status", "readyReplicas"),
+        "MESSAGE": lambda live: dig(live, "status", "message"),
+    }
+
+    def admit(self, new: Standalone, old: Standalone | None, context: Context) -> Iterator[Problem]:
+        return schema_problems(new.spec)
+
+    def reconcile(self, live: Standalone, context: Context) -> Outcome:
+        if problems := spec_problems(live.spec):
+            return Outcome(problems=problems)
+        children = children_of(live)
+        if context.rehearsal:  # the operator's own differ from these in fields that cannot be updated
+            children = [child for child in children if context.get(Ref.of(child.body)) is None]
+        return Outcome(children)
+
+    def status(self, live: Standalone, outcome: Outcome, errors: Sequence[Problem], context: Context) -> Object:
+        workload = context.get(Ref("apps", "StatefulSet", live.metadata.namespace, base_name(live.name)))
+        status = {
+            "phase": "Error" if errors else "Ready",
+            "observedGeneration": live.metadata.generation,
+            "replicas": max(live.replicas, 0),
+            "readyReplicas": dig(workload, "spec", "replicas") or 0,
+            "selector": ",".join(f"{key}={value}" for key, value in selector_labels(live.name).items()),
+        }
+        return status | ({"message": causes(errors)} if errors else {})
+
+    def health(self, live: Object, context: Context) -> Health:
+        phase, message = text_at(live, "status", "phase"), text_at(live, "status", "message")
+        ready, desired = dig(live, "status", "readyReplicas") or 0, dig(live, "spec", "replicas") or 1
+        if phase == "Error":
+            return Health("failed", "ReconcileError", f"phase Error: {message or 'no cause given'}")
+        if not phase:
+            waiting = "the Splunk Operator has not reported a phase yet"
+        elif phase != "Ready" or message:
+            waiting = f"phase {phase}: {message}" if message else f"phase {phase}"
+        elif ready != desired:
+            waiting = f"{ready} of {desired} replicas are ready"
+        elif dig(live, "status", "appContext", "isDeploymentInProgress"):
+            waiting = "apps are being deployed"
+        else:
+            return HEALTHY
+        return Health("progressing", "Progressing", waiting)
+
+    def takes(self, live: Object, context: Context) -> Iterator[Ref]:
+        if _DELETE_CLAIMS in items_at(live, "metadata", "finalizers"):
+            ref = Ref.of(live)
+            for claim in context.list("", "PersistentVolumeClaim", ref.namespace):
+                if dig(claim, "metadata", "labels", "app.kubernetes.io/instance") == base_name(ref.name):
+                    yield Ref.of(claim)
+
+    def operator_made(self, content: Object) -> bool:
+        return text_at(content, "metadata", "labels", "app.kubernetes.io/managed-by") == "splunk-operator"
