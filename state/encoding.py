@@ -5,12 +5,13 @@ import json
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from state.errors import StoreError
 
+_Item = TypeVar("_Item")
 _READABLE = re.compile(r"[A-Za-z0-9_.:/-]{0,400}")
 # Leads JSON that orjson can neither write nor read back: a lone surrogate, a huge integer, deep nesting.
 _UNUSUAL = " "
@@ -58,6 +59,6 @@ def decompress(data: bytes) -> Any:
         raise StoreError(_DAMAGED) from None
 
 
-def chunks(items: Sequence[str], size: int = 5000) -> list[Sequence[str]]:
-    """Both databases limit the number of parameters in a statement."""
+def chunks(items: Sequence[_Item], size: int = 5000) -> list[Sequence[_Item]]:
+    """A statement has limits: on its parameters, its size and its time."""
     return [items[start : start + size] for start in range(0, len(items), size)]

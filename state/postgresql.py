@@ -7,10 +7,12 @@ from typing import Any
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.types.array import ListBinaryDumper
 from sqlalchemy import Connection, Double, Table, bindparam, create_engine, func, literal_column, select, text
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from state.database import Database, Merge, Mode, Values
+from state.encoding import chunks
 from state.errors import StoreError
 
 SILENCE_SECONDS = 35.0  # just over the statement timeout, so a server that works always answers in time
@@ -61,6 +63,7 @@ class Postgresql(Database):
         settings = make_conninfo(**{**_CONNECTION_DEFAULTS, **self._settings, "client_encoding": "utf8"})
         # A prepared statement's plan would date from when the tables were empty.
         connection = _BoundedConnection.connect(settings, autocommit=True, prepare_threshold=None)
+        connection.adapters.register_dumper(list, ListBinaryDumper)  # escaping JSON for a text array is very slow
         connection.execute(_SESSION)
         if self._mode == "read":
             connection.execute("SET default_transaction_read_only = on")
@@ -84,19 +87,16 @@ class Postgresql(Database):
         return str(failure).partition("\n")[0]  # the later lines quote rows
 
     def insert(self, connection: Connection, table: Table, rows: Values, merge: Merge | None = None) -> None:
-        if not rows:
-            return
-        # One array a column makes it one statement, however many rows there are.
-        arrays = [
-            func.unnest(bindparam(None, list(values), ARRAY(column.type)))
-            for column, values in zip(table.c, zip(*rows, strict=True), strict=True)
-        ]
+        # One array a column makes it one statement for thousands of rows.
+        arrays = [func.unnest(bindparam(f"all_{column.name}", type_=ARRAY(column.type))) for column in table.c]
         statement = insert(table).from_select(list(table.c), select(*arrays))
         if merge:
             statement = statement.on_conflict_do_update(table.primary_key, set_=merge(statement.excluded))
         else:
             statement = statement.on_conflict_do_nothing()
-        connection.execute(statement)
+        for chunk in chunks(rows):
+            columns = zip(table.c, zip(*chunk, strict=True), strict=True)
+            connection.execute(statement, {f"all_{column.name}": list(values) for column, values in columns})
 
     def sign(self, connection: Connection, signature: str) -> None:
         connection.execute(select(func.set_config("application_name", signature, True)))

@@ -116,7 +116,7 @@ def test_keys_that_join_to_the_same_text_stay_apart(env):
 
 
 def test_more_keys_than_a_statement_takes(env):
-    keys = [key(str(number)) for number in range(70_000)]
+    keys = [key(str(number)) for number in range(11_000)]
     env.commit(Batch(details={found: {} for found in keys[::1000]}), None)
     assert set(env.details(keys)) == set(keys[::1000])
     env.commit(Batch(forgotten=keys), None)

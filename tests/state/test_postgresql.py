@@ -14,8 +14,8 @@ from tests.support.processes import free_port
 
 
 @pytest.fixture
-def location(postgres):
-    return postgres.new_database()
+def location(postgres_url):
+    return postgres_url
 
 
 @pytest.mark.parametrize(
