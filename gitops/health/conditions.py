@@ -1,0 +1,36 @@
+"""Reading a status, which may have any shape."""
+
+from typing import Any
+
+from gitops.model.health import Health
+from gitops.model.identity import Object, dig
+
+
+def conditions_of(live: Object) -> dict[str, Object]:
+    return {str(item.get("type")): item for item in maps(dig(live, "status", "conditions"))}
+
+
+def maps(value: Any) -> list[Object]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def count(live: Object, *keys: str, default: int = 0) -> int:
+    value = dig(live, *keys)
+    return value if isinstance(value, int) else default
+
+
+def says(condition: Object | None, status: str) -> bool:
+    return condition is not None and str(condition.get("status")) == status
+
+
+def described(condition: Object) -> str:
+    head = f"{condition.get('type')}={condition.get('status')}"
+    return ": ".join(str(part) for part in (head, condition.get("reason"), condition.get("message")) if part)
+
+
+def progressing(message: str, field: str | None = None) -> Health:
+    return Health("progressing", "Progressing", message, field)
+
+
+def failed(message: str, field: str | None = None) -> Health:
+    return Health("failed", "Unhealthy", message, field)

@@ -1,0 +1,52 @@
+"""Health rules that users write in CEL."""
+
+import functools
+from typing import Any
+
+from gitops.health.conditions import failed, progressing
+from gitops.model.health import HEALTHY, Health
+from gitops.model.identity import Object
+from gitops.model.settings import HealthRule
+
+_SORTS = {TypeError: "mixes types", RuntimeError: "uses an unknown variable or function"}
+
+
+class _Broken(Exception):
+    """The rule is at fault, not the object."""
+
+
+def rule_health(rule: HealthRule, live: Object) -> Health:
+    """The object is `self` or `object`, and its top fields also go by their own names."""
+    variables = {"metadata": {}, "spec": {}, "status": {}, **live, "self": live, "object": live}
+    try:
+        if rule.failed and _holds(rule.failed, variables):
+            return failed(f"its health rule says that it failed: {rule.failed}")
+        verdict = _holds(rule.healthy, variables)
+    except _Broken as broken:
+        return Health("failed", "InvalidHealthRule", f"the health rule for {rule.kind} cannot be used: {broken}")
+    unread = " (a field that it reads is not set)" if verdict is None else ""
+    return HEALTHY if verdict else progressing(f"its health rule does not hold yet: {rule.healthy}{unread}")
+
+
+def _holds(expression: str, variables: Object) -> bool | None:
+    """None while a field that it reads is missing, as every status field is at first."""
+    try:
+        answer = _compiled(expression).execute(variables)
+    except (KeyError, IndexError):
+        return None
+    except (ValueError, TypeError, RuntimeError, ArithmeticError) as failure:
+        # Only the sort of failure: the library's text may quote the object's values.
+        raise _Broken(f"{expression!r} {_SORTS.get(type(failure), 'cannot be evaluated')}") from None
+    if not isinstance(answer, bool):
+        raise _Broken(f"{expression!r} gives a {type(answer).__name__}, not true or false")
+    return answer
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(expression: str) -> Any:
+    import cel  # slow to import, and few repositories have rules
+
+    try:
+        return cel.compile(expression)
+    except ValueError as failure:
+        raise _Broken(" ".join(str(failure).split())[:300]) from None

@@ -1,0 +1,1 @@
+"""The Kubernetes target: live state is the API server's."""

@@ -1,0 +1,94 @@
+"""From a manifest to what is sent."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gitops.model.fieldpath import Step, parse_path
+from gitops.model.identity import SECRET, Object, Ref
+from gitops.model.ownership import Owner
+from gitops.targets.cluster.fieldsets import MISSING, entries, is_ours, leaves, our_fields, paths, steps_to, without
+
+LABEL = "gitops.sync/environment"
+"""Lets the server filter lists and watches. It proves nothing: only the owner mark does."""
+
+
+def selector(owner: Owner) -> str:
+    return f"{LABEL}={owner.id}"
+
+
+def with_metadata(body: Object, **fields: Any) -> Object:
+    return body | {"metadata": body["metadata"] | fields}
+
+
+def prepared(body: Object, owner: Owner) -> Object:
+    """With our label, and in the form that the server will store. What is malformed is left for it to refuse."""
+    labels = body["metadata"].get("labels")
+    if labels is None or isinstance(labels, dict):
+        body = with_metadata(body, labels=(labels or {}) | {LABEL: owner.id})
+    return _with_string_data_folded(body) if Ref.of(body).group_kind == SECRET else body
+
+
+def _with_string_data_folded(secret: Object) -> Object:
+    """The server would record us as managing `stringData`, which it never stores, so no key could be removed."""
+    text, data = secret.get("stringData"), secret.get("data")
+    if not isinstance(text, dict) or not isinstance(data, dict | None):
+        return secret
+    malformed = {key: value for key, value in text.items() if not isinstance(value, str | None)}
+    encoded = {
+        key: base64.b64encode((value or "").encode(errors="replace")).decode()
+        for key, value in text.items()
+        if key not in malformed
+    }
+    folded = {key: value for key, value in secret.items() if key != "stringData"}
+    return (
+        folded
+        | ({"data": (data or {}) | encoded} if encoded else {})
+        | ({"stringData": malformed} if malformed else {})
+    )
+
+
+def keeping_live_values(body: Object, live: Object, fields: Iterable[str]) -> Object:
+    """The body with these fields as they are live or, where they are wholly someone else's by now, left out.
+
+    Repeating another applier's value would make its next change a conflict with us.
+    """
+    kept = body
+    for field in fields:
+        kept = _with_live_value(kept, live, parse_path(field.replace("stringData", "data", 1)))
+    if kept is body:
+        return body
+    theirs = {path for entry in entries(live) if not is_ours(entry) for path in leaves(entry.get("fieldsV1") or {})}
+    places = filter(None, (steps_to(kept, path) for path in theirs - set(paths(our_fields(live)))))
+    ignored = [parse_path(field) for field in fields]
+    result: Object = without(kept, [steps for steps in places if any(_names(path, steps) for path in ignored)])
+    return result
+
+
+def _names(pattern: Sequence[Step], steps: Sequence[Step]) -> bool:
+    return len(pattern) == len(steps) and all(
+        wanted in (step, "*") for wanted, step in zip(pattern, steps, strict=True)
+    )
+
+
+def _with_live_value(value: Any, live: Any, steps: Sequence[Step]) -> Any:
+    if not steps:
+        return live
+    step, rest = steps[0], steps[1:]
+    if isinstance(value, dict) and step in value:
+        taken = _with_live_value(value[step], live.get(step, MISSING) if isinstance(live, dict) else MISSING, rest)
+        return {key: item for key, item in (value | {step: taken}).items() if item is not MISSING}
+    if isinstance(value, list) and isinstance(live, list):
+        twins = {index: _twin(item, index, live) for index, item in enumerate(value) if step in (index, "*")}
+        return [
+            item if twins.get(index, MISSING) is MISSING else _with_live_value(item, twins[index], rest)
+            for index, item in enumerate(value)
+        ]
+    return value
+
+
+def _twin(item: Any, index: int, live: list[Any]) -> Any:
+    """An index is the manifest's. Live, a container may have moved behind an injected one."""
+    if isinstance(item, dict) and "name" in item:
+        return next((other for other in live if isinstance(other, dict) and other.get("name") == item["name"]), MISSING)
+    return live[index] if index < len(live) else MISSING

@@ -1,0 +1,75 @@
+"""The metadata of objects of every kind: for what a deletion would take along, and for finding our objects again."""
+
+import threading
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gitops.model.identity import Object, Ref
+from gitops.targets.cluster.client import ApiError, Client, concurrently
+from gitops.targets.cluster.discovery import Discovery, Resource
+from gitops.targets.cluster.listing import list_visible
+
+_FRESH_SECONDS = 30
+_ONE_BY_ONE = 4  # past so many namespaces, one list of each kind is cheaper than one for each namespace
+
+
+class Count(NamedTuple):
+    by_namespace: dict[str, list[Object]]
+    by_owner: dict[str, list[Object]]  # by the owner's uid
+    refusals: list[tuple[Resource, ApiError]]
+    taken_at: float
+
+    @property
+    def items(self) -> list[Object]:
+        return [item for items in self.by_namespace.values() for item in items]
+
+
+class Census:
+    def __init__(self, client: Client, discovery: Discovery, namespaces: Collection[str]) -> None:
+        self._client, self._discovery, self._namespaces = client, discovery, namespaces
+        self._lock = threading.Lock()
+        self._counts: dict[str | None, Count] = {}
+        self.deleted: set[str] = set()  # uids that a count may still hold
+
+    def forget(self) -> None:
+        self._counts = {}
+
+    def around(self, namespace: str | None) -> Count:
+        """A recent count that covers a namespace or, for None, the whole cluster."""
+        with self._lock:
+            counts = {key: c for key, c in self._counts.items() if time.monotonic() - c.taken_at < _FRESH_SECONDS}
+            if None not in counts and (namespace is None or (namespace not in counts and len(counts) >= _ONE_BY_ONE)):
+                counts[None] = self.take(None)
+            whole = counts.get(None)
+            serves = whole and (namespace is None or not (whole.refusals or self._namespaces))
+            if not serves and namespace not in counts:
+                counts[namespace] = self.take(namespace)
+            self._counts = counts
+            return counts[None if serves else namespace]
+
+    def take(self, namespace: str | None, selector: str = "", fallback: Collection[str] = ()) -> Count:
+        """`fallback` names the namespaces to list when RBAC forbids listing them all."""
+        self._discovery.settle()
+        resources = [
+            resource
+            for resource in self._discovery.resources.values()
+            if {"list", "delete"} <= resource.verbs
+            and resource.info.kind != "Event"
+            and (namespace is None or resource.info.namespaced)
+        ]
+        confined = [namespace] if namespace else self._namespaces
+        views = concurrently(
+            lambda one: list_visible(
+                self._client, one, confined or fallback, confined=bool(confined), selector=selector
+            ),
+            resources,
+        )
+        count = Count({}, {}, [], time.monotonic())
+        for resource, view in zip(resources, views, strict=True):
+            count.refusals.extend((resource, failure) for failure in view.refusals.values())
+            for item in view.items:
+                count.by_namespace.setdefault(Ref.of(item).namespace, []).append(item)
+                for owner in item["metadata"].get("ownerReferences") or ():
+                    count.by_owner.setdefault(owner["uid"], []).append(item)
+        return count

@@ -1,0 +1,258 @@
+"""Calls to the API server: JSON in and out, a time limit on each, and retries of what may pass later."""
+
+import random
+import re
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+from urllib3.exceptions import HTTPError, InsecureRequestWarning, NewConnectionError, SSLError
+
+from gitops.model.identity import Object, dig
+from gitops.model.problem import CannotRun, error
+from gitops.targets.cluster.kubeconfig import Kubeconfig, Login
+
+CONCURRENCY = 16
+JSON = "application/json"
+_CONNECT_SECONDS = 5
+_CALL_SECONDS = 40  # the server gives up on a write after 34 s, and its reason is worth waiting for
+_RETRY_SECONDS = 60
+_ATTEMPTS = 6
+_THROTTLED_ATTEMPTS = 12
+_OUTAGE = 2 * CONCURRENCY  # after so many calls that retrying did not help, a call is retried only once
+# Server-side apply reports these faults of the manifest as HTTP 500.
+_MANIFEST_FAULT = re.compile(
+    r"failed to create typed (patch|live) object|failed to convert new object|unable to convert unstructured"
+    r"|failed to prune fields|failed to merge config|request is too large|larger than max|denied the request"
+)
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class ApiError(Exception):
+    """The server's last word on a call. Its text may quote a Secret, so `str()` gives only the code."""
+
+    def __init__(self, code: int, status: Object) -> None:
+        super().__init__(f"HTTP {code}")
+        self.code = code  # 0 when there was no answer
+        self.status = status
+        self.message = str(status.get("message") or f"HTTP {code}")
+
+    @property
+    def transient(self) -> bool:
+        if self.code >= 500:
+            return self.code != 501 and not _MANIFEST_FAULT.search(self.message)
+        return self.code in (0, 408, 429)
+
+    @property
+    def causes(self) -> list[Object]:
+        causes = dig(self.status, "details", "causes")
+        return [cause for cause in causes if isinstance(cause, dict)] if isinstance(causes, list) else []
+
+
+class Reply(NamedTuple):
+    code: int
+    body: Object
+    warnings: list[str]
+
+
+class _Session(NamedTuple):
+    login: Login
+    pool: Any  # urllib3's PoolManager, as the `kubernetes` client sets it up
+
+
+class Client:
+    """Thread-safe. Raises `ApiError` for one call, and `CannotRun` once the cluster as a whole is out of reach."""
+
+    def __init__(self, kubeconfig: Kubeconfig, connections: int = CONCURRENCY) -> None:
+        self._kubeconfig, self._connections = kubeconfig, connections
+        self._lock = threading.Lock()
+        self._slots = threading.BoundedSemaphore(CONCURRENCY)
+        self._session = self._connect()
+        self.gone: CannotRun | None = None
+        self._hopeless_calls = 0
+        self.server: str = re.sub(r"//[^/]*@", "//", self._session.login.configuration.host)
+
+    def close(self) -> None:
+        self._session.pool.clear()
+
+    def version(self) -> Object:
+        """The first call, and the test of whether the server is still there. Fails within seconds."""
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                return _reply(self.send("GET", "/version", seconds=_CONNECT_SECONDS)).body
+            except HTTPError as failure:
+                cause = _transport_cause(failure)
+                if attempt >= 3 or isinstance(failure, SSLError) or "timed out" in cause:
+                    break
+                time.sleep(_backoff(attempt))
+            except ApiError as failure:
+                cause = f"it answered HTTP {failure.code}: {failure.message}"
+                if not failure.transient or attempt == _ATTEMPTS:
+                    break
+                time.sleep(min(max(_retry_after(failure), _backoff(attempt)), _CONNECT_SECONDS))
+        raise CannotRun(error("ClusterUnreachable", f"cannot reach the cluster at {self.server}: {cause}"))
+
+    def get(self, path: str, query: Mapping[str, str] | None = None, accept: str = JSON) -> Object:
+        return self.call("GET", path, query, accept=accept).body
+
+    def find(self, path: str, accept: str = JSON) -> Object | None:
+        try:
+            return self.get(path, accept=accept)
+        except ApiError as failure:
+            if failure.code == 404:
+                return None
+            raise
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: object = None,
+        *,
+        content_type: str = JSON,
+        accept: str = JSON,
+    ) -> Reply:
+        target = f"{path}?{urlencode(query)}" if query else path
+        data = None if body is None else orjson.dumps(body)
+        deadline, attempt = time.monotonic() + _RETRY_SECONDS, 0
+        while True:
+            if self.gone:
+                raise self.gone
+            attempt += 1
+            try:
+                with self._slots:
+                    response = self.send(method, target, data, content_type=content_type, accept=accept)
+                return _reply(response)
+            except HTTPError as broken:
+                failure = ApiError(0, {"message": f"no answer from the cluster: {_transport_cause(broken)}"})
+            except ApiError as refusal:
+                failure = refusal
+            if not failure.transient:
+                raise failure
+            pause = max(_retry_after(failure), _backoff(attempt))
+            if attempt >= self._attempts(failure) or time.monotonic() + pause > deadline:
+                self._give_up(failure)
+                raise failure
+            time.sleep(pause)
+
+    def send(
+        self,
+        method: str,
+        target: str,
+        data: bytes | None = None,
+        *,
+        content_type: str = JSON,
+        accept: str = JSON,
+        seconds: float = _CALL_SECONDS,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        """One request, and one more with fresh credentials if those were refused. Raises urllib3's errors."""
+        session = self._session
+        if time.time() >= session.login.renew_at:
+            session = self._renew(session)
+        for last in (False, True):
+            headers = urllib3.HTTPHeaderDict({"Accept": accept, "User-Agent": "gitops"})
+            headers.extend(session.login.headers)
+            if data is not None:
+                headers["Content-Type"] = content_type
+            if not stream:
+                headers["Accept-Encoding"] = "gzip"
+            response: urllib3.BaseHTTPResponse = session.pool.urlopen(
+                method,
+                self.server + target,
+                body=data,
+                headers=headers,
+                retries=False,
+                redirect=False,
+                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds),
+                preload_content=not stream,
+            )
+            if response.status != 401:
+                return response
+            response.drain_conn()
+            if not last:
+                session = self._renew(session)
+        raise CannotRun(error("ClusterUnauthorized", f"the cluster at {self.server} refused the credentials (401)"))
+
+    def _connect(self) -> _Session:
+        login = self._kubeconfig.login()
+        login.configuration.connection_pool_maxsize = self._connections
+        if not login.configuration.verify_ssl:
+            warnings.filterwarnings("ignore", category=InsecureRequestWarning)  # the kubeconfig asks for it
+        try:
+            return _Session(login, RESTClientObject(login.configuration).pool_manager)
+        except (HTTPError, ImportError):
+            message = "the kubeconfig's proxy cannot be used: give an http(s):// one, or install PySocks for socks5://"
+            raise CannotRun(error("ClusterUnreachable", message)) from None
+
+    def _renew(self, stale: _Session) -> _Session:
+        with self._lock:
+            if self._session is stale:
+                self._session = self._connect()
+            return self._session
+
+    def _attempts(self, failure: ApiError) -> int:
+        if failure.code == 429:
+            return _THROTTLED_ATTEMPTS
+        return 2 if self._hopeless_calls >= _OUTAGE else _ATTEMPTS
+
+    def _give_up(self, failure: ApiError) -> None:
+        self._hopeless_calls += 1
+        if failure.code in (0, 502, 503, 504):
+            try:
+                self.version()
+            except CannotRun as gone:
+                self.gone = gone
+                raise
+
+
+def concurrently(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    with ThreadPoolExecutor(CONCURRENCY, thread_name_prefix="gitops-cluster") as pool:
+        return list(pool.map(work, items))
+
+
+def _reply(response: urllib3.BaseHTTPResponse) -> Reply:
+    try:
+        body = orjson.loads(response.data)
+    except orjson.JSONDecodeError:
+        body = None
+    if response.status >= 300:
+        # What is not a Status comes from a proxy, or from a path that nothing serves.
+        text = " ".join(response.data[:200].decode(errors="replace").split())
+        status = body if isinstance(body, dict) else {"message": f"HTTP {response.status} {text}".strip()}
+        raise ApiError(response.status, status | {"retryAfter": response.headers.get("Retry-After", "")})
+    if not isinstance(body, dict):
+        raise ApiError(502, {"message": "the answer is not from a Kubernetes API server"})
+    headers = response.headers.getlist("Warning")
+    texts = [text for header in headers for text in re.findall(r'299 \S+ "((?:[^"\\]|\\.)*)"', header)]
+    return Reply(response.status, body, [re.sub(r"\\(.)", r"\1", text) for text in texts])
+
+
+def _retry_after(failure: ApiError) -> float:
+    seconds = str(failure.status.get("retryAfter") or dig(failure.status, "details", "retryAfterSeconds") or "")
+    return float(seconds) if re.fullmatch(r"[0-9]{1,6}", seconds) else 0.0
+
+
+def _backoff(attempt: int) -> float:
+    return min(0.1 * 2.0 ** (attempt - 1), 5.0) * random.uniform(0.8, 1.2)
+
+
+def _transport_cause(failure: HTTPError) -> str:
+    if isinstance(failure, SSLError):
+        cause = failure.args[0]
+        return f"TLS failed: {getattr(cause, 'verify_message', None) or cause}"
+    if isinstance(failure, NewConnectionError):
+        return str(getattr(failure.__cause__, "strerror", None) or failure)
+    if isinstance(failure, urllib3.exceptions.TimeoutError):
+        return "timed out"
+    return str(failure.args[-1] if failure.args else type(failure).__name__)

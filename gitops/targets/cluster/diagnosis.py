@@ -1,0 +1,75 @@
+"""All that is wrong with a refused manifest. The server stops at an unknown field or a wrong type, and hides the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from gitops.model.fieldpath import parse_path
+from gitops.model.identity import Object
+from gitops.model.problem import Problem, errors
+from gitops.targets.cluster.client import ApiError
+from gitops.targets.cluster.fieldsets import without
+from gitops.targets.cluster.refusals import problems_of
+from gitops.targets.cluster.typed_errors import typed_faults
+
+_ROUNDS = 8
+_ECHOES = ("Required value", "Not found", "does not match")  # what taking a field away may itself cause
+
+
+def diagnose(
+    failure: ApiError, body: Object, live: Object | None, dry_run: Callable[[Object], object]
+) -> list[Problem]:
+    """Asks again, in a dry run, without the fields that were refused so far."""
+    problems, rest = problems_of(failure, body, live), body
+    for _ in range(_ROUNDS):
+        faults = typed_faults(failure.message, rest)
+        # Taking out a list's item would renumber those behind it.
+        if not faults or any(f.form not in ("unknown", "type") or isinstance(f.steps[-1], int) for f in faults):
+            break
+        rest = without(rest, [fault.steps for fault in faults])
+        try:
+            dry_run(rest)
+            break
+        except ApiError as further:
+            failure = further
+        found = problems_of(failure, rest, live)
+        problems += [problem for problem in found if _is_news(problem, problems)]
+    if any(problem.reason in ("UnknownField", "WrongType", "Invalid") for problem in problems):
+        problems = _with_local_detail(problems, body)
+    return sorted(problems, key=lambda problem: problem.field or "")
+
+
+def _is_news(problem: Problem, known: list[Problem]) -> bool:
+    if problem.reason in ("UnknownField", "WrongType"):
+        return True
+    if problem.reason != "Invalid" or any(_overlap(problem, other) for other in known if other.reason == "WrongType"):
+        return False
+    return not (
+        any(other.reason == "WrongType" for other in known) and any(echo in problem.message for echo in _ECHOES)
+    )
+
+
+def _overlap(one: Problem, other: Problem) -> bool:
+    return all(a == b for a, b in zip(parse_path(one.field or "?"), parse_path(other.field or "?"), strict=False))
+
+
+def _with_local_detail(problems: list[Problem], body: Object) -> list[Problem]:
+    """The built-in schemas can suggest a spelling, and place what the server does not, such as a bad quantity."""
+    if not any(problem.reason == "UnknownField" or problem.field is None for problem in problems):
+        return problems
+    from gitops.validation.admission import admit
+
+    local = errors(admit(body, None).problems)
+    hints = {parse_path(found.field or ""): found.message for found in local if found.reason == "UnknownField"}
+    placed = {parse_path(problem.field or "") for problem in problems}
+    unplaced = [
+        found for found in local if found.reason != "UnknownField" and parse_path(found.field or "") not in placed
+    ]
+    detailed = []
+    for problem in problems:
+        if problem.field is None and problem.reason == "Invalid" and unplaced:
+            detailed += unplaced
+        elif problem.reason == "UnknownField":
+            detailed.append(replace(problem, message=hints.get(parse_path(problem.field or ""), problem.message)))
+        else:
+            detailed.append(problem)
+    return list(dict.fromkeys(detailed))

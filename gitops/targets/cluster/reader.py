@@ -1,0 +1,189 @@
+"""Reading the cluster, overlaid with what a dry run has pretended."""
+
+import builtins
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from gitops.model.identity import CRD, NAMESPACE, KindInfo, Object, Ref, dig
+from gitops.model.ownership import Owner
+from gitops.model.problem import Refused, error
+from gitops.targets.cluster.body import selector
+from gitops.targets.cluster.census import Census, Count
+from gitops.targets.cluster.client import ApiError, Client, concurrently
+from gitops.targets.cluster.discovery import Discovery, GroupKind, Resource, addressable
+from gitops.targets.cluster.listing import METADATA, list_objects, list_visible
+from gitops.targets.cluster.masking import without_last_applied
+from gitops.targets.cluster.pretence import Pretence
+from gitops.targets.cluster.refusals import refused
+from gitops.targets.interface import Stamp
+from gitops.validation.catalog import crd_kind_info
+
+
+@contextlib.contextmanager
+def trying_to(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as failure:
+        raise refused(failure, doing) from None
+
+
+class ClusterReader:
+    def __init__(self, client: Client, discovery: Discovery, owner: Owner, namespaces: Sequence[str]) -> None:
+        self._client, self._discovery, self._owner, self._namespaces = client, discovery, owner, tuple(namespaces)
+        self._census = Census(client, discovery, self._namespaces)
+        self._pretence = Pretence()
+        self._exists: dict[Ref, bool] = {}  # as last seen. It saves a request, and a wrong entry only costs one
+
+    def kind_info(self, group: str, kind: str) -> KindInfo | None:
+        if (group, kind) in self._pretence.kinds:
+            return self._pretence.kinds[group, kind]
+        with trying_to("discover the cluster's kinds"):
+            resource = self._discovery.find((group, kind))
+        return resource.info if resource else None
+
+    def kinds(self) -> Sequence[KindInfo]:
+        with trying_to("discover the cluster's kinds"):
+            self._discovery.settle()
+        served = {key: resource.info for key, resource in self._discovery.resources.items()}
+        return [info for info in (served | self._pretence.kinds).values() if info]
+
+    def refresh_kinds(self) -> None:
+        with trying_to("discover the cluster's kinds"):
+            self._discovery.refresh()
+
+    def get(self, ref: Ref) -> Object | None:
+        if self._pretence.hides(ref):
+            return None
+        if pretended := self._pretence.objects.get(ref):
+            return pretended
+        with trying_to(f"read {ref}"):
+            live = self._find(ref)
+        return live and without_last_applied(live)
+
+    def list(self, group: str, kind: str, namespace: str | None = None) -> Sequence[Object]:
+        items: builtins.list[Object] = []
+        with trying_to(f"list {kind} objects" + (f" in {namespace}" if namespace else "")):
+            resource = self._resource((group, kind))
+            if resource and not resource.info.namespaced:
+                namespace = None
+            if resource and addressable(namespace or ""):
+                confined = self._namespaces if resource.info.namespaced and not namespace else ()
+                for scope in confined or (namespace,):
+                    items += list_objects(self._client, resource, scope, metadata_only=False).items
+        found = self._pretence.over(items, (group, kind), namespace or None)
+        return [without_last_applied(found[ref]) for ref in sorted(found)]
+
+    def stamps(self, refs: Collection[Ref]) -> Mapping[Ref, Stamp]:
+        """Leaves out what cannot be read. Applying or deleting such an object then tells why."""
+        by_kind: dict[GroupKind, set[Ref]] = {}
+        for ref in refs:
+            by_kind.setdefault(ref.group_kind, set()).add(ref)
+        stamps = {}
+        for wanted, items in zip(by_kind.values(), concurrently(self._metadata, by_kind.values()), strict=True):
+            for ref, item in self._pretence.over(items, next(iter(wanted)).group_kind, None).items():
+                if ref in wanted:
+                    stamps[ref] = Stamp(item["metadata"].get("uid", ""), item["metadata"].get("resourceVersion", ""))
+        self._exists.update(dict.fromkeys(stamps, True))
+        return stamps
+
+    def owned(self, namespaces: Collection[str] = ()) -> Sequence[Object]:
+        """Every object with this environment's mark, of the kinds that RBAC lets us list.
+
+        `namespaces` are where to look if it does not let us list across them.
+        """
+        with trying_to("find this environment's objects"):
+            count = self._census.take(None, selector(self._owner), namespaces)
+        for resource, failure in count.refusals:
+            if failure.code != 403:
+                raise refused(failure, f"find this environment's {resource.info.plural}")
+        found = {Ref.of(item): item for item in count.items if self._owner.claim_on(item, Ref.of(item)) == "ours"}
+        self._exists.update(dict.fromkeys(found, True))
+        return [without_last_applied(found[ref]) for ref in sorted(found)]
+
+    def contents(self, ref: Ref) -> Sequence[Object]:
+        if (live := self.get(ref)) is None:
+            return []
+        with trying_to(f"see what {ref} holds"):
+            held = self._pretence.over(self._dependents(ref, live["metadata"]["uid"]), ("", ""), None)
+            if ref.group_kind == NAMESPACE:
+                held |= self._pretence.over(self._inhabitants(ref.name), None, ref.name)
+            elif ref.group_kind == CRD and (info := crd_kind_info(live)):
+                resource = self._resource((info.group, info.kind))
+                items = list_objects(self._client, resource, None, metadata_only=True).items if resource else []
+                held |= self._pretence.over(items, (info.group, info.kind), None)
+        gone = self._census.deleted
+        return [without_last_applied(held[key]) for key in sorted(held) if held[key]["metadata"]["uid"] not in gone]
+
+    def _resource(self, key: GroupKind) -> Resource | None:
+        """None only if the kind is known not to be served, so that its objects are known not to exist."""
+        resource = self._discovery.find(key)
+        if resource is None and key[0] in self._discovery.broken:
+            raise Refused(error("Unavailable", f"the server behind the API group {key[0]} does not answer"))
+        return resource
+
+    def _find(self, ref: Ref, version: str | None = None) -> Object | None:
+        resource = self._resource(ref.group_kind)
+        if not (resource and ref.name and addressable(ref.name) and addressable(ref.namespace)):
+            return None
+        if resource.info.namespaced != bool(ref.namespace):
+            return None
+        live = self._client.find(resource.path(ref.namespace, ref.name, version))
+        self._exists[ref] = live is not None
+        return live
+
+    def _metadata(self, refs: set[Ref]) -> builtins.list[Object]:
+        """Of our objects of one kind."""
+        with trying_to("discover the cluster's kinds"):
+            resource = self._discovery.find(next(iter(refs)).group_kind)
+        if resource is None:
+            return []
+        namespaces = {ref.namespace for ref in refs if ref.namespace and addressable(ref.namespace)}
+        confined = bool(self._namespaces)
+        items, refusals = list_visible(
+            self._client, resource, namespaces, confined=confined, selector=selector(self._owner)
+        )
+        forbidden = {namespace or "" for namespace, failure in refusals.items() if failure.code == 403}
+
+        def read(ref: Ref) -> Object | None:
+            try:
+                found = self._client.find(resource.path(ref.namespace, ref.name), METADATA)
+            except ApiError:
+                return None
+            return found and {"apiVersion": resource.api_version(), "kind": ref.kind, "metadata": found["metadata"]}
+
+        singly = [ref for ref in refs if ref.namespace in forbidden and addressable(ref.name)] if forbidden else []
+        return items + [item for item in concurrently(read, singly) if item]
+
+    def _inhabitants(self, namespace: str) -> builtins.list[Object]:
+        if broken := sorted(self._discovery.broken):
+            message = f"cannot see all that Namespace/{namespace} holds: the API group {broken[0]} does not answer"
+            raise Refused(error("Unavailable", message))
+        count = self._census.around(namespace)
+        _insist(count, f"Namespace/{namespace} holds", tolerated=())
+        return count.by_namespace.get(namespace, [])
+
+    def _dependents(self, ref: Ref, uid: str) -> builtins.list[Object]:
+        """Among the kinds that RBAC lets us list: a role for a few kinds could otherwise never prune."""
+        count = self._census.around(ref.namespace or None)
+        _insist(count, f"{ref} owns", tolerated=(403,))
+        dependents = count.by_owner.get(uid, [])
+        return [item for item in dependents if not self._has_other_owner(item, uid)]
+
+    def _has_other_owner(self, item: Object, uid: str) -> bool:
+        """Garbage collection spares an object while any of its owners exists."""
+        for owner in item["metadata"]["ownerReferences"]:
+            info = self.kind_info(owner["apiVersion"].rpartition("/")[0], owner["kind"])
+            if owner["uid"] != uid and info:
+                namespace = Ref.of(item).namespace if info.namespaced else ""
+                if (
+                    dig(self.get(Ref(info.group, info.kind, namespace, owner["name"])), "metadata", "uid")
+                    == owner["uid"]
+                ):
+                    return True
+        return False
+
+
+def _insist(count: Count, what: str, tolerated: Collection[int]) -> None:
+    for _, failure in count.refusals:
+        if failure.code not in tolerated:
+            raise refused(failure, f"see all that {what}")

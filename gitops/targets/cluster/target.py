@@ -1,0 +1,228 @@
+"""The Kubernetes target. One is opened for each run, and any number of threads may call it."""
+
+import re
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Self
+
+from gitops.model.identity import CRD, KindInfo, Object, Ref, dig, namespace_ref
+from gitops.model.options import ClusterOptions
+from gitops.model.ownership import Owner
+from gitops.model.problem import CannotRun, Problem, Refused, error
+from gitops.targets.cluster import writer
+from gitops.targets.cluster.body import keeping_live_values, prepared, with_metadata
+from gitops.targets.cluster.client import CONCURRENCY, ApiError, Client
+from gitops.targets.cluster.discovery import Discovery, GroupKind, Resource, addressable
+from gitops.targets.cluster.events import post_warning
+from gitops.targets.cluster.kubeconfig import Kubeconfig
+from gitops.targets.cluster.listing import METADATA
+from gitops.targets.cluster.masking import without_last_applied
+from gitops.targets.cluster.pretence import newborn
+from gitops.targets.cluster.reader import ClusterReader, trying_to
+from gitops.targets.cluster.refusals import as_written
+from gitops.targets.cluster.writer import Applier, Connection, Rejection, check_owner
+from gitops.targets.interface import Write, Written
+from gitops.validation.catalog import crd_kind_info, unknown_kind
+
+_STAND_IN = "kube-public"  # every cluster has it, and it rarely has a quota or a policy of its own
+_SCHEMA_LAG = 0.5  # seconds that the server may take to validate by a CRD's new schema
+
+
+class ClusterTarget(ClusterReader):
+    """Raises `WrongUsage` for a bad kubeconfig or context, and `CannotRun` if the cluster does not let us in."""
+
+    name = "kubernetes"
+    concurrency = CONCURRENCY
+
+    def __init__(self, options: ClusterOptions, owner: Owner, *, dry_run: bool, namespaces: Sequence[str] = ()) -> None:
+        kubeconfig = Kubeconfig(options)
+        client = Client(kubeconfig)
+        version = str(client.version().get("gitVersion"))
+        try:
+            discovery = Discovery(client)
+        except ApiError as failure:
+            reason = "ClusterUnauthorized" if failure.code == 403 else "ClusterUnreachable"
+            raise CannotRun(error(reason, f"cannot use the cluster at {client.server}: {failure.message}")) from None
+        super().__init__(client, discovery, owner, namespaces)
+        self.options = kubeconfig.options
+        self.kubernetes_version = ".".join(re.findall("[0-9]+", version)[:2])
+        self.identity = f"{client.server} {self._cluster_uid()}".strip()
+        self._dry_run = dry_run
+        self._connection = Connection(client, owner, dry_run)
+        self._schema_ready: dict[GroupKind, float] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def same_cluster(self, identity: str) -> bool:
+        """By uid where both sides know it, so a cluster may move; else by address, so rights may change."""
+        (server, _, uid), (other_server, _, other_uid) = self.identity.partition(" "), identity.partition(" ")
+        return uid == other_uid if uid and other_uid else server == other_server
+
+    def expect(self, namespaces: Iterable[str] = (), kinds: Iterable[KindInfo] = ()) -> None:
+        """An operator will make these as a result of this run, so a dry run takes them to exist."""
+        if not self._dry_run:
+            return
+        for info in kinds:
+            if self.kind_info(info.group, info.kind) is None:
+                self._pretence.kinds[info.group, info.kind] = info
+        self._pretence.expected_namespaces.update(namespaces)
+
+    def apply(self, write: Write) -> Written:
+        ref = Ref.of(write.body)
+        try:
+            with trying_to(f"write {ref}"):
+                self._check_address(write.body, ref)
+                written = self._foresee(write, ref) if self._dry_run else self._apply(write, ref)
+        except Refused as refusal:
+            raise Refused(*(as_written(problem, write.body) for problem in refusal.problems)) from None
+        self._exists[ref] = True
+        if written.after is not written.before:
+            self._note(ref, written)
+        return written
+
+    def delete(self, ref: Ref, uid: str) -> None:
+        with trying_to(f"delete {ref}"):
+            resource = self._resource(ref.group_kind)
+            if resource and ref not in self._pretence.created and addressable(ref.name):
+                writer.delete(self._client, resource.path(ref.namespace, ref.name), uid, dry_run=self._dry_run)
+        if not self._dry_run:
+            self._census.deleted.add(uid)
+        elif (live := self.get(ref)) and live["metadata"]["uid"] == uid:
+            self._pretence.deleted(ref, live)
+
+    def warn(self, live_or_manifest: Object, problem: Problem) -> None:
+        """Record a Warning Event on the object. A dry run records nothing."""
+        if self._dry_run:
+            return
+        subject, ref = live_or_manifest, Ref.of(live_or_manifest)
+        if "uid" not in subject["metadata"]:
+            try:
+                uid = dig(self.get(ref), "metadata", "uid")
+            except Refused:
+                uid = None  # the event can still name it, and this refusal is likely the one that it reports
+            subject = with_metadata(subject, uid=uid)
+        with trying_to(f"record an event on {ref}"):
+            post_warning(self._client, subject, problem)
+
+    def _cluster_uid(self) -> str:
+        try:
+            return str(self._client.get("/api/v1/namespaces/kube-system", accept=METADATA)["metadata"]["uid"])
+        except ApiError as failure:
+            if failure.transient:
+                message = f"cannot use the cluster at {self._client.server}: {failure.message}"
+                raise CannotRun(error("ClusterUnreachable", message)) from None
+            return ""
+
+    def _check_address(self, body: Object, ref: Ref) -> None:
+        info = self.kind_info(ref.group, ref.kind)
+        if info is None or body["apiVersion"].rpartition("/")[2] not in info.versions:
+            self._resource(ref.group_kind)
+            raise Refused(self._unknown_kind(body))
+        for field, name in (("metadata.name", ref.name), ("metadata.namespace", ref.namespace)):
+            if not addressable(name):
+                message = f"{field}: Invalid value: \"{name}\": may not be '.' or '..', nor contain '/' or '%'"
+                raise Refused(error("Invalid", message, field))
+
+    def _unknown_kind(self, body: Object) -> Problem:
+        api_version, kind = body["apiVersion"], body["kind"]
+        if better := unknown_kind(api_version, kind, self.kinds()):
+            return better
+        message = f"the cluster does not serve {kind} in {api_version}; install its CRD, or add that to the repository"
+        return error("UnknownKind", message, "kind")
+
+    def _applier(self, write: Write, resource: Resource) -> Applier:
+        return Applier(self._connection, resource, write, lambda body: self._pretence.judge(body, None).after)
+
+    def _apply(self, write: Write, ref: Ref) -> Written:
+        resource = self._discovery.find(ref.group_kind)
+        if resource is None:
+            raise Refused(self._unknown_kind(write.body))
+        if (wait := self._schema_ready.get(ref.group_kind, 0.0) - time.monotonic()) > 0:
+            time.sleep(wait)
+        try:
+            return self._applier(write, resource).apply(probably_exists=self._exists.get(ref, bool(write.previous)))
+        except Rejection as rejection:
+            if rejection.failure.code == 404 and not dig(rejection.failure.status, "details", "kind"):
+                self.refresh_kinds()  # its CRD has gone since discovery
+                raise Refused(self._unknown_kind(write.body)) from None
+            raise
+
+    def _foresee(self, write: Write, ref: Ref) -> Written:
+        """The server's dry run, unless its answer would depend on a write that was only pretended."""
+        pretence = self._pretence
+        if pretence.objects.get(namespace_ref(ref.namespace), True) is None:
+            raise Refused(error("NamespaceNotFound", f'namespaces "{ref.namespace}" not found', "metadata.namespace"))
+        if ref in pretence.objects:
+            return self._judge(write, self.get(ref))
+        if ref.group_kind in pretence.kinds:
+            return self._foresee_under_new_schema(write, ref)
+        if ref.namespace in pretence.new_namespaces:
+            return self._foresee_in_new_namespace(write, ref)
+        try:
+            written = self._apply(write, ref)
+        except Rejection as rejection:
+            homeless = any(problem.reason == "NamespaceNotFound" for problem in rejection.problems)
+            if homeless and ref.namespace in pretence.expected_namespaces:
+                return self._foresee_in_new_namespace(write, ref)
+            if pretence.explains(rejection.failure):
+                return self._judge(write, rejection.live)
+            raise
+        return written if written.before else written._replace(after=newborn(written.after))
+
+    def _foresee_under_new_schema(self, write: Write, ref: Ref) -> Written:
+        version = write.body["apiVersion"].rpartition("/")[2]
+        resource = self._discovery.find(ref.group_kind)
+        live = self._find(ref, version if resource and version in resource.info.versions else None)
+        if live is None and ref.namespace and not self._may_have_namespace(ref.namespace):
+            raise Refused(error("NamespaceNotFound", f'namespaces "{ref.namespace}" not found', "metadata.namespace"))
+        return self._judge(write, live and live | {"apiVersion": write.body["apiVersion"]})
+
+    def _may_have_namespace(self, name: str) -> bool:
+        try:
+            return name in self._pretence.expected_namespaces or self.get(namespace_ref(name)) is not None
+        except Refused:
+            return True  # namespace-only rights cannot tell
+
+    def _foresee_in_new_namespace(self, write: Write, ref: Ref) -> Written:
+        """The server judges it in another namespace. What it says of that namespace is no verdict on this one."""
+        try:
+            written = self._applier(write, self._discovery.resources[ref.group_kind]).create_elsewhere(_STAND_IN)
+        except Rejection as rejection:
+            reasons = {problem.reason for problem in rejection.problems}
+            local = rejection.failure.code in (404, 409) or reasons & {"Forbidden", "QuotaExceeded"}
+            if local or ("AdmissionDenied" in reasons and _STAND_IN in rejection.failure.message):
+                return self._judge(write, None)
+            problems = rejection.problems
+            raise Refused(
+                *(replace(p, message=p.message.replace(_STAND_IN, ref.namespace)) for p in problems)
+            ) from None
+        return written._replace(after=newborn(written.after))
+
+    def _judge(self, write: Write, live: Object | None) -> Written:
+        body = prepared(write.body, self._owner)
+        if live is None:
+            return self._pretence.judge(body, None)._replace(drifted=write.previous is not None)
+        check_owner(live, Ref.of(body), self._owner, write)
+        try:
+            return self._pretence.judge(
+                keeping_live_values(body, live, write.ignored_fields), without_last_applied(live)
+            )
+        except Refused as refusal:
+            if not writer.may_recreate(write, refusal.problems):
+                raise
+            return self._pretence.judge(body, None)._replace(before=without_last_applied(live))
+
+    def _note(self, ref: Ref, written: Written) -> None:
+        if self._dry_run:
+            self._pretence.wrote(written)
+            return
+        self._census.forget()
+        if ref.group_kind == CRD and (info := crd_kind_info(written.after)):
+            self._discovery.announce(info)
+            if written.before and written.before["spec"] != written.after["spec"]:
+                self._schema_ready[info.group, info.kind] = time.monotonic() + _SCHEMA_LAG

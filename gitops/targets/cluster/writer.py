@@ -1,0 +1,228 @@
+"""One object's server-side apply, in as few requests as the facts allow."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gitops.model.equality import same
+from gitops.model.identity import Object, Ref
+from gitops.model.ownership import Owner, owner_id
+from gitops.model.problem import Problem, Refused, error, errors, warning
+from gitops.plan.diff import differs
+from gitops.targets.cluster.body import keeping_live_values, prepared, with_metadata
+from gitops.targets.cluster.client import ApiError, Client, Reply
+from gitops.targets.cluster.diagnosis import diagnose
+from gitops.targets.cluster.discovery import Resource
+from gitops.targets.cluster.drift import find_drift, is_settled
+from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fields
+from gitops.targets.cluster.masking import without_last_applied, without_secrets
+from gitops.targets.cluster.refusals import problems_of, refused
+from gitops.targets.cluster.takeover import Takeover, plan_takeover, without_dropped
+from gitops.targets.interface import Write, Written
+
+_NEVER_RECREATED = ("Namespace", "CustomResourceDefinition", "PersistentVolume", "PersistentVolumeClaim")
+_CONFLICT_PAUSES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+_GONE_SECONDS = 30
+_NO_OBJECT_HAS = "1"
+"""A resourceVersion that makes an apply create-only: the server ignores it for a new object, and else conflicts."""
+
+
+class Rejection(Refused):
+    """A write that the server refused, with what it said and what it was compared with."""
+
+    def __init__(self, failure: ApiError, live: Object | None, problems: list[Problem]) -> None:
+        super().__init__(*problems)
+        self.failure, self.live = failure, live
+
+
+class Connection(NamedTuple):
+    client: Client
+    owner: Owner
+    dry_run: bool
+
+
+def check_owner(live: Object, ref: Ref, owner: Owner, write: Write) -> None:
+    if (other := owner_id(live, ref)) not in (None, owner.id, *write.takes_over):
+        message = f"{ref} belongs to another environment ({other}); remove it from one of the two repositories"
+        raise Refused(error("OwnedByAnother", message, "metadata.name"))
+
+
+def may_recreate(write: Write, problems: Iterable[Problem]) -> bool:
+    only_immutable = {problem.reason for problem in errors(problems)} == {"Immutable"}
+    return write.force and only_immutable and write.body["kind"] not in _NEVER_RECREATED
+
+
+def delete(client: Client, path: str, uid: str, *, dry_run: bool) -> None:
+    """Gone already, or replaced by another object of the same name, is done."""
+    options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background", "dryRun": ["All"] if dry_run else []}
+    for pause in _CONFLICT_PAUSES:
+        time.sleep(pause)
+        try:
+            client.call("DELETE", path, body=options)
+            return
+        except ApiError as failure:
+            if failure.code == 409:
+                live = client.find(path)
+                if live is None or live["metadata"]["uid"] != uid or live["metadata"].get("deletionTimestamp"):
+                    return
+            elif failure.code == 404:
+                return
+            if failure.code != 409 or pause == _CONFLICT_PAUSES[-1]:
+                raise
+
+
+class Applier:
+    """Lives for one write. `predict` gives a new object as it would be stored, where a dry run cannot ask."""
+
+    def __init__(
+        self, connection: Connection, resource: Resource, write: Write, predict: Callable[[Object], Object]
+    ) -> None:
+        self._client, self._owner, self._dry_run = connection
+        self._resource, self._write, self._predict = resource, write, predict
+        self._ref = Ref.of(write.body)
+        self._version = write.body["apiVersion"].rpartition("/")[2]
+        self._path = resource.path(self._ref.namespace, self._ref.name, self._version)
+        self._body = prepared(write.body, self._owner)
+        self._previous = prepared(write.previous, self._owner) if write.previous else None
+
+    def apply(self, *, probably_exists: bool) -> Written:
+        live = self._read() if probably_exists else None
+        for pause in _CONFLICT_PAUSES:
+            time.sleep(pause)
+            try:
+                return self._create() if live is None else self._update(live)
+            except ApiError as failure:
+                last, was = failure, live
+            # A conflict means that what we knew is stale. So may any other refusal of what we only took to be new.
+            guessed = was is None and not probably_exists and not last.transient
+            if last.code != 409 and not guessed:
+                break
+            live, probably_exists = self._read(), True
+            if last.code != 409 and live is None:
+                break
+        return self._after_refusal(last, live)
+
+    def create_elsewhere(self, namespace: str) -> Written:
+        """A dry run of the creation in a namespace that stands in for one which does not exist yet."""
+        path = self._resource.path(namespace, self._ref.name, self._version)
+
+        def attempt(body: Object) -> Reply:
+            return self._patch(with_metadata(body, namespace=namespace, resourceVersion=_NO_OBJECT_HAS), True, path)
+
+        try:
+            reply = attempt(self._body)
+        except ApiError as failure:
+            raise Rejection(failure, None, diagnose(failure, self._body, None, attempt)) from None
+        return self._written(None, reply._replace(body=with_metadata(reply.body, namespace=self._ref.namespace)))
+
+    def _read(self) -> Object | None:
+        try:
+            return self._client.find(self._path)
+        except ApiError as failure:
+            raise refused(failure, f"read {self._ref}") from None
+
+    def _create(self) -> Written:
+        try:
+            reply = self._patch(with_metadata(self._body, resourceVersion=_NO_OBJECT_HAS), self._dry_run)
+        except ApiError as failure:
+            # An aggregated server may object to the guard itself.
+            if failure.code == 409 or "resourceVersion" not in failure.message or self._read() is not None:
+                raise
+            reply = self._patch(self._body, self._dry_run)
+        return self._written(None, reply)._replace(drifted=self._previous is not None)
+
+    def _update(self, live: Object) -> Written:
+        check_owner(live, self._ref, self._owner, self._write)
+        body = keeping_live_values(self._body, live, self._write.ignored_fields)
+        unchanged = Written(shown := without_last_applied(live), shown)
+        if is_settled(body, live):
+            return unchanged
+        current, takeover = live, plan_takeover(live, body)
+        if takeover and self._dry_run:
+            return self._written(live, self._foresee_takeover(live, body, takeover))
+        if takeover:
+            current = self._json_patch(live, {"/metadata/managedFields": takeover.managed_fields}).body
+        elif not self._dry_run and our_fields(live) and (self._previous is None or same(self._previous, self._body)):
+            # Git has not changed, so most likely only the status has. Ask before writing.
+            foreseen = self._patch(_guarded(body, live), dry_run=True).body
+            if not differs(live, foreseen) and our_fields(live) == our_fields(foreseen):
+                return unchanged
+        return self._written(live, self._patch(_guarded(body, current), self._dry_run))
+
+    def _foresee_takeover(self, live: Object, body: Object, takeover: Takeover) -> Reply:
+        """Two writes cannot be chained in a dry run, so send their joint result, for the server to default."""
+        applied = self._patch(_guarded(body, live), dry_run=True).body
+        others = [entry for entry in takeover.managed_fields if not is_ours(entry)]
+        result = without_dropped(applied, takeover.taken, body, others)
+        result = with_metadata(result, managedFields=entries(live), resourceVersion=live["metadata"]["resourceVersion"])
+        reply = self._json_patch(live, {f"/{key}": result.get(key) for key in live | result})
+        return reply._replace(body=with_metadata(reply.body, managedFields=entries(applied)))
+
+    def _after_refusal(self, failure: ApiError, live: Object | None) -> Written:
+        body = self._body if live is None else keeping_live_values(self._body, live, self._write.ignored_fields)
+        problems = diagnose(failure, body, live, lambda rest: self._patch(rest, dry_run=True))
+        if live is not None and may_recreate(self._write, problems):
+            return self._recreate(live)
+        if self._write.force and self._ref.kind in _NEVER_RECREATED and any(p.reason == "Immutable" for p in problems):
+            note = f"a {self._ref.kind} is never deleted and made again, since what it holds would go with it"
+            problems.append(warning("ForceIgnored", note))
+        raise Rejection(failure, live, problems)
+
+    def _recreate(self, live: Object) -> Written:
+        self._check_creatable(live)
+        try:
+            delete(self._client, self._path, live["metadata"]["uid"], dry_run=self._dry_run)
+        except ApiError as failure:
+            raise refused(failure, f"delete {self._ref} to make it again") from None
+        if self._dry_run:
+            return Written(without_last_applied(live), self._predict(self._body))
+        deadline = time.monotonic() + _GONE_SECONDS
+        while (lingering := self._read()) and lingering["metadata"]["uid"] == live["metadata"]["uid"]:
+            if time.monotonic() > deadline:
+                finalizers = ", ".join(lingering["metadata"].get("finalizers") or ["its grace period"])
+                raise Refused(
+                    error("Unavailable", f"{self._ref} is deleted to be made again, but waits on {finalizers}")
+                )
+            time.sleep(0.1)
+        self._write = self._write._replace(force=False)
+        return self.apply(probably_exists=False)._replace(before=without_last_applied(live), drifted=False)
+
+    def _check_creatable(self, live: Object) -> None:
+        """RBAC, admission and validation all run before the server notices that the name is taken."""
+        collection = self._resource.path(self._ref.namespace, version=self._version)
+        try:
+            self._client.call("POST", collection, {"dryRun": "All", "fieldManager": MANAGER}, self._body)
+        except ApiError as failure:
+            problems = [p for p in problems_of(failure, self._body, live) if "already allocated" not in p.message]
+            if failure.status.get("reason") != "AlreadyExists" and problems:
+                raise Rejection(failure, live, problems) from None
+
+    def _patch(self, body: Object, dry_run: bool, path: str | None = None) -> Reply:
+        query = {"fieldManager": MANAGER, "force": "true", "fieldValidation": "Strict"} | _dry_run_query(dry_run)
+        return self._client.call("PATCH", path or self._path, query, body, content_type="application/apply-patch+yaml")
+
+    def _json_patch(self, live: Object, values: Object) -> Reply:
+        """Sets these fields, or removes them for None, unless the object has changed since it was read."""
+        steps = [
+            {"op": "remove", "path": path} if value is None else {"op": "add", "path": path, "value": value}
+            for path, value in (values | {"/metadata/resourceVersion": live["metadata"]["resourceVersion"]}).items()
+        ]
+        query = {"fieldManager": MANAGER} | _dry_run_query(self._dry_run)
+        return self._client.call("PATCH", self._path, query, steps, content_type="application/json-patch+json")
+
+    def _written(self, live: Object | None, reply: Reply) -> Written:
+        warnings = tuple(warning("ServerWarning", without_secrets(text, self._body, live)) for text in reply.warnings)
+        if live is None:
+            return Written(None, without_last_applied(reply.body), warnings)
+        known = self._previous is not None or self._owner.claim_on(live, self._ref) == "ours"
+        drifted, managers = find_drift(live, reply.body, self._previous) if known else (False, ())
+        return Written(without_last_applied(live), without_last_applied(reply.body), warnings, drifted, managers)
+
+
+def _guarded(body: Object, live: Object) -> Object:
+    """The owner mark and the ignored values were read from `live`, so the write holds only while it is current."""
+    return with_metadata(body, resourceVersion=live["metadata"]["resourceVersion"])
+
+
+def _dry_run_query(dry_run: bool) -> dict[str, str]:
+    return {"dryRun": "All"} if dry_run else {}
