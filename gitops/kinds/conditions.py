@@ -14,8 +14,7 @@ def condition(type_: str, holds: bool, reason: str, message: str = "") -> Object
 
 def causes(errors: Sequence[Problem]) -> str:
     """Every cause, as one status message."""
-    messages = (f"{problem.child}: {problem.message}" if problem.child else problem.message for problem in errors)
-    return "; ".join(dict.fromkeys(messages))[:_LONGEST_MESSAGE]
+    return "; ".join(dict.fromkeys(problem.message for problem in errors))[:_LONGEST_MESSAGE]
 
 
 def conditions_of(live: Object | None) -> list[Object]:

@@ -199,7 +199,6 @@ class PromiseKind(Kind[Promise]):
         return {
             **summary,
             "kratix": summary,
-            "observedGeneration": live.metadata.generation,
             "workflows": len(live.spec.workflows.promise.configure),
             "workflowsSucceeded": 0,
             "workflowsFailed": 0,

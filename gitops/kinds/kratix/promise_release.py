@@ -191,7 +191,6 @@ class PromiseReleaseKind(Kind[PromiseRelease]):
             installed = condition(_INSTALLED, True, "InstalledSuccessfully", "Installed successfully")
         return {
             "status": _ERROR if errors else _INSTALLED,
-            "observedGeneration": live.metadata.generation,
             "conditions": [installed],
         }
 

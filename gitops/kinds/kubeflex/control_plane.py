@@ -142,7 +142,6 @@ class ControlPlaneKind(Kind[ControlPlane]):
         }
         message = causes(errors)
         status = {
-            "observedGeneration": live.metadata.generation,
             "conditions": [
                 condition("Ready", not errors, "Unavailable" if errors else "Available", message),
                 condition("Synced", not errors, "ReconcileError" if errors else "ReconcileSuccess", message),

@@ -42,7 +42,6 @@ class StandaloneKind(Kind[Standalone]):
         workload = context.get(Ref("apps", "StatefulSet", live.metadata.namespace, base_name(live.name)))
         status = {
             "phase": "Error" if errors else "Ready",
-            "observedGeneration": live.metadata.generation,
             "replicas": max(live.replicas, 0),
             "readyReplicas": dig(workload, "spec", "replicas") or 0,
             "selector": ",".join(f"{key}={value}" for key, value in selector_labels(live.name).items()),

@@ -1,0 +1,2 @@
+hnc:
+  managedLabels: ["team"]

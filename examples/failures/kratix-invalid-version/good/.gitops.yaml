@@ -1,0 +1,2 @@
+mirrors:
+  "https://promises.example.com/": catalog/

@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: tenants
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: observability
