@@ -5,6 +5,7 @@ from gitops.model.problem import Problem, error
 MIB = 1024 * 1024
 FILE_BYTES = 128 * MIB
 NESTING = 128
+TOO_DEEP = f"nested deeper than the limit of {NESTING} levels"
 ALIASED_NODES = 1_000_000  # what the aliases of one document may expand to
 ALIASED_BYTES = 64 * MIB
 

@@ -94,9 +94,6 @@ class _Walk:
             self._skip(path, "not YAML or JSON")
         elif real in self.seen:
             self._skip(path, f"the same as {real}, which is read once")
-        elif not path.isprintable() and path != path.encode(errors="replace").decode():
-            name = path.encode(errors="replace").decode()
-            self.found.problems.append(unreadable(name, OSError("its name is not UTF-8")))
         else:
             self.seen.add(real)
             if entry.kind == "directory":
@@ -127,4 +124,4 @@ class _Walk:
             self.found.problems.append(warning("BrokenSymlink", message, file=path, line=1, column=1))
 
     def _skip(self, path: str, reason: str) -> None:
-        self.found.skipped.append(Skipped(path.encode(errors="replace").decode(), reason))
+        self.found.skipped.append(Skipped(path, reason))

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from yaml.reader import ReaderError
 
+from gitops.manifests import limits
 from gitops.manifests.dialect.chunks import Chunk
 from gitops.model.problem import Problem, error
 
@@ -59,6 +60,8 @@ def syntax_problem(failure: yaml.YAMLError, chunk: Chunk) -> Problem:
     if began and (mark.line >= len(lines) or failure.problem == "could not find expected ':'"):
         mark, began = began, None
     line = min(mark.line, len(lines) - 1)
+    if failure.problem == "exceeded maximum nesting depth":  # libyaml's look-ahead can get there before we do
+        return error("LimitExceeded", limits.TOO_DEEP, line=chunk.offset + line + 1, column=mark.column + 1)
     message = " ".join(filter(None, (failure.problem, failure.context)))
     if began and began.line != line:
         message += f" that starts on line {chunk.offset + began.line + 1}"

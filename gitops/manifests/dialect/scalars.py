@@ -17,6 +17,7 @@ _WORDS: dict[str, Scalar] = {
 }
 _NUMBER_STARTS = "+-.0123456789"
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]*)|[1-9][0-9]{0,19})")
+_SIGN_AFTER_BASE = re.compile(r"^0b([-+])")  # an accident of go-yaml, which reads `0b-1` as -1
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _FRACTION = re.compile(r"\.[0-9]+(?:_[0-9]+)*(?:[eE][-+]?[0-9]+(?:_[0-9]+)*)?")
 _INT64 = range(-(2**63), 2**63)
@@ -35,8 +36,8 @@ def resolve_plain(text: str) -> Scalar:
     if text[0] not in _NUMBER_STARTS or (text[0] == "." and not _FRACTION.fullmatch(text)):
         return text
     digits = text.replace("_", "")
-    if found := _INTEGER.fullmatch(digits):
-        integer = int(digits, 8 if found[1] else 0)
+    if found := _INTEGER.fullmatch(_SIGN_AFTER_BASE.sub(r"\g<1>0b", digits) if "b" in digits else digits):
+        integer = int(found[0], 8 if found[1] else 0)
         if integer in _INT64 or (0 < integer < 2**64 and digits[0] != "+"):
             return integer
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):

@@ -222,7 +222,7 @@ class _Builder:
         self.tree.faults.append(Fault(severity, reason, message, path, self._line(event), event.start_mark.column + 1))
 
     def _too_deep(self, event: Any) -> Refused:
-        return self._refusal("LimitExceeded", f"nested deeper than the limit of {limits.NESTING} levels", event)
+        return self._refusal("LimitExceeded", limits.TOO_DEEP, event)
 
     def _refusal(self, reason: str, message: str, event: Any) -> Refused:
         return Refused(error(reason, message, line=self._line(event), column=event.start_mark.column + 1))
