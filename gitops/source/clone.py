@@ -39,8 +39,8 @@ class Clone:
     def listing(self, wanted: str | None = None, *, fetch: bool = True) -> Listing:
         self._handle.close()
         self._wanted = wanted or self._wanted
-        if not fetch:
-            return self._stored() or Listing({}, None)
+        if not fetch and (stored := self._stored()):
+            return stored
         deadline = Deadline(self._seconds)
         route = self._transport.route(deadline)
         if route.advertised and self._is_current(route.advertised, wanted):
@@ -67,9 +67,6 @@ class Clone:
                 return self._handle.use(read)
             except GIT_ERRORS as failure:
                 raise unavailable(self.name, f"an object is missing or damaged in a new clone: {failure}") from failure
-
-    def is_cached(self) -> bool:
-        return os.path.lexists(self._folder)
 
     def _stored(self) -> Listing | None:
         """None if there is no clone, or none to be trusted."""
@@ -104,7 +101,7 @@ class Clone:
         try:
             listing = self._fetch(fresh, route, wanted, deadline, lock)
             _remove(old)
-            if self.is_cached():
+            if os.path.lexists(self._folder):
                 self._folder.rename(old)
             fresh.rename(self._folder)
         except TransferFailed as failure:

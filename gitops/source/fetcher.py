@@ -29,15 +29,15 @@ class Callbacks(pygit2.RemoteCallbacks):
     def __init__(self, request: dict[str, Any]) -> None:
         super().__init__()
         self.heard = time.monotonic()
-        self._logins: list[Any] = [pygit2.UserPass(*request["login"])] if request["login"] else []
+        self.logins: list[Any] = [pygit2.UserPass(*request["login"])] if request["login"] else []
         if ssh := request["ssh"]:
-            self._logins = [pygit2.Keypair(ssh["user"], None, key, "") for key in ssh["keys"]]
+            self.logins = [pygit2.Keypair(ssh["user"], None, key, "") for key in ssh["keys"]]
         self._is_ssh = bool(ssh)
 
     def credentials(self, url: str, username_from_url: str | None, allowed_types: CredentialType) -> Any:
-        if not self._logins or not allowed_types & self._logins[0].credential_type:
+        if not self.logins or not allowed_types & self.logins[0].credential_type:
             raise Stop("login")
-        return self._logins.pop(0)
+        return self.logins.pop(0)
 
     def certificate_check(self, certificate: None, valid: bool, host: bytes) -> bool:
         if self._is_ssh and not valid:  # pygit2's own answer is to accept any SSH host
@@ -87,7 +87,7 @@ def _connected(remote: pygit2.Remote, callbacks: Callbacks, proxy: str | None) -
             # A key that cannot be loaded (it has a passphrase) ends the connection. The next one may do.
             if not re.search("authenticat", str(failure)):
                 raise
-            if not callbacks._logins:
+            if not callbacks.logins:
                 raise Stop("login") from failure
 
 

@@ -30,7 +30,10 @@ class Store(Protocol):
     name: str  # for messages
 
     def listing(self, wanted: str | None = None, *, fetch: bool = True) -> Listing:
-        """The refs as they are now. Branches and tags can then be read, and so can `wanted`, a sha or full name."""
+        """The refs as they are now. Branches and tags can then be read, and so can `wanted`, a sha or full name.
+
+        Without `fetch`, a remote is reached only if its clone is gone or damaged.
+        """
 
     def use(self, read: Callable[[pygit2.Repository], T]) -> T:
         """Run `read`. A libgit2 error that escapes it means damage, which is repaired or raised as `CannotRun`."""

@@ -26,9 +26,7 @@ def resolve(store: Store, ref: str | None, *, fetch: bool = True) -> Revision:
     assert parts  # every text matches
     name, ancestry = parts.groups()
     listing = store.listing(name if name.startswith("refs/") or FULL_SHA.fullmatch(name) else None, fetch=fetch)
-    if not fetch and not listing.refs and not FULL_SHA.fullmatch(name):
-        raise _not_found(f"{store.name} has not been fetched, or is empty")
-    start = _listed(store, listing, name) or store.use(lambda repository: _by_sha(repository, name))
+    start = _listed(store, listing, name) or store.use(lambda repository: _by_sha(repository, name, listing))
     sha = start and store.use(lambda repository: _commit(repository, start, ancestry))
     if not sha:
         raise _missing(store, listing, ref)
@@ -50,9 +48,11 @@ def _listed(store: Store, listing: Listing, name: str) -> str | None:
     return next(iter(found.values()), None)
 
 
-def _by_sha(repository: pygit2.Repository, prefix: str) -> str | None:
+def _by_sha(repository: pygit2.Repository, prefix: str, listing: Listing) -> str | None:
     if not re.fullmatch(r"[0-9a-fA-F]{4,40}", prefix):
         return None
+    if "HEAD" in listing.refs:
+        repository.odb.read_header(listing.refs["HEAD"])  # a lost pack must show as damage, not as a missing commit
     try:
         found = repository.get(prefix.lower())
     except ValueError:

@@ -1,15 +1,18 @@
 """REPO, wherever it is: the one entry point of this stage."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
+import pygit2
+
 from gitops.model.problem import Problem
 from gitops.model.report import Revision
 from gitops.net.urls import Remote
-from gitops.source import checkout, history, refs
+from gitops.source import checkout, history, refs, signatures
 from gitops.source.access import Access
 from gitops.source.clone import Clone
 from gitops.source.commit import CommitSnapshot, tree_of
@@ -45,7 +48,7 @@ class Source:
         else:
             self.location = FILE_SCHEME + quote(os.fsencode(where)) if self._is_url else str(where)
         self.identity = identity_of(where)
-        self._access_from = lambda home: Access(cache.absolute(), home, token, ssh_key, allow_hosts, deadline)
+        self._given = Access(cache.absolute(), None, token, ssh_key, allow_hosts, deadline)
 
     @property
     def is_worktree(self) -> bool:
@@ -90,7 +93,7 @@ class Source:
         return CommitSnapshot(store, tree, prefix, Revision(head, head_ref), self._access())
 
     def commits_between(self, old_sha: str, new_sha: str, limit: int) -> list[str]:
-        """The newest `limit` commits strictly between the two, oldest first. None if either is unknown."""
+        """The newest `limit` commits strictly between the two, oldest first. Empty if either is unknown."""
         store = self._store_with(old_sha, new_sha)
         return store.use(lambda repository: history.between(repository, old_sha, new_sha, limit)) if store else []
 
@@ -103,10 +106,6 @@ class Source:
 
     def verify(self, sha: str, signers_file: Path) -> Problem | None:
         """Why the commit is not signed by one of the file's keys, or None if it is."""
-        import pygit2
-
-        from gitops.source import signatures
-
         store = self._store()
         sha = str(refs.resolve(store, sha, fetch=False).sha)
         signature, payload = store.use(lambda repository: repository[sha].peel(pygit2.Commit).gpg_signature)
@@ -132,7 +131,7 @@ class Source:
         return Clone(self._where, self._access())
 
     def _access(self) -> Access:
-        return self._access_from(self._home())
+        return dataclasses.replace(self._given, home=self._home())
 
     def _home(self) -> Remote | None:
         if isinstance(self._where, Remote):

@@ -1,12 +1,13 @@
 """SSH settings for a remote. libgit2 reads no ~/.ssh/config, so OpenSSH is asked what it would do."""
 
+import contextlib
 import dataclasses
 import os
 import pwd
+import re
 import shutil
 import subprocess
 from pathlib import Path
-from urllib.parse import quote
 
 from gitops.net.urls import Remote
 from gitops.source.failures import unavailable
@@ -55,7 +56,7 @@ class Settings:
         if any(line.startswith(f"{host} ") for line in (home / ".ssh" / "known_hosts").read_text().splitlines()):
             return f"the SSH host key of {host} has changed: it is not the one in known_hosts"
         port = f"-p {self.remote.port} " if self.remote.port else ""
-        scan = f"ssh-keyscan {port}{quote(self.remote.host, safe=':')}"
+        scan = f"ssh-keyscan {port}{self.remote.host}"
         return f"the SSH host key of {host} is unknown: check what `{scan}` prints, and add it to ~/.ssh/known_hosts"
 
     def login_cause(self) -> str:
@@ -123,18 +124,9 @@ def _existing(files: list[str]) -> list[str]:
 
 def _at_home(file: str) -> str:
     """OpenSSH finds the home directory in the password file. Everything else here goes by HOME."""
-    homes = [entry.pw_dir for entry in _account()]
-    for home in homes:
-        if file.startswith(f"{home}/.ssh/"):
-            file = f"~{file.removeprefix(home)}"
+    with contextlib.suppress(KeyError):  # a container's user may have no entry there
+        file = re.sub(f"^{re.escape(pwd.getpwuid(os.getuid()).pw_dir)}(?=/\\.ssh/)", "~", file)
     return os.path.abspath(os.path.expanduser(file))
-
-
-def _account() -> list[pwd.struct_passwd]:
-    try:
-        return [pwd.getpwuid(os.getuid())]
-    except KeyError:
-        return []
 
 
 def _run(command: list[str], remote: Remote) -> subprocess.CompletedProcess[str]:
