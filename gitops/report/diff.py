@@ -59,7 +59,7 @@ def _brief(lines: list[Line]) -> list[Line]:
 
 def _change_lines(change: Change, depth: int) -> Iterator[Line]:
     path, before, after, _ = change
-    if isinstance(before, str) and isinstance(after, str) and before != after and "\n" in before + after:
+    if isinstance(before, str) and isinstance(after, str) and before != after and _has_lines(before, after):
         yield Line(" ", depth, f"{printable(path)}: |")
         yield from _text_diff(before, after, depth + 1)
         return
@@ -73,12 +73,17 @@ def _value_lines(sign: Sign, path: str, value: Any, depth: int) -> Iterator[Line
     if value and isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _value_lines(sign, child_path(path, step), inner, depth)
-    elif isinstance(value, str) and "\n" in value:
+    elif isinstance(value, str) and _has_lines(value):
         yield Line(sign, depth, f"{printable(path)}: |")
         yield from _text_lines(sign, value.removesuffix("\n").split("\n"), depth + 1)
     else:
         written = json.dumps(value, ensure_ascii=False)
         yield Line(sign, depth, printable(f"{path}: {written}"))
+
+
+def _has_lines(*texts: str) -> bool:
+    """A stray newline at the end of one line shows better in quotes."""
+    return any("\n" in text.rstrip("\n") for text in texts)
 
 
 def _text_lines(sign: Sign, lines: list[str], depth: int) -> Iterator[Line]:

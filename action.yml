@@ -1,0 +1,67 @@
+name: gitops check
+description: Dry-run Kubernetes manifests, annotate each problem on its line, and show what a pull request changes.
+
+inputs:
+  path:
+    description: The directory of the repository that holds the manifests.
+    default: .
+  base:
+    description: The branch, tag or commit to compare with. Defaults to the pull request's base.
+    default: ${{ github.event.pull_request.base.sha }}
+  env:
+    description: The environment's name, as in the status gitops/NAME/plan.
+    default: default
+  comment:
+    description: Whether to post the plan on the pull request. Needs write permission on statuses and pull-requests.
+    default: "false"
+  token:
+    description: The token that posts the plan.
+    default: ${{ github.token }}
+  args:
+    description: More arguments for `gitops sync`, separated by white space.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
+
+    - name: Install gitops
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/gitops"
+        "$RUNNER_TEMP/gitops/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+
+    # Inputs reach the script as variables. Written into it, a branch's name could run as a command.
+    - name: Check the manifests
+      shell: bash
+      env:
+        INPUT_PATH: ${{ inputs.path }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_ENV: ${{ inputs.env }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_ARGS: ${{ inputs.args }}
+        GITOPS_TOKEN: ${{ inputs.token }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+        HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
+      run: |
+        args=(sync . --dry-run --path "$INPUT_PATH" --env "$INPUT_ENV" -o github)
+        if [[ -n $INPUT_BASE ]]; then
+          if ! base=$(git rev-parse --quiet --verify --end-of-options "$INPUT_BASE^{commit}"); then
+            git fetch --quiet --no-tags --end-of-options origin "$INPUT_BASE"
+            base=$(git rev-parse "FETCH_HEAD^{commit}")
+          fi
+          args+=(--base "$base")
+        fi
+        # A fork's token may not write, so a fork gets the annotations and the job summary alone.
+        if [[ $INPUT_COMMENT == true && -n $PULL_REQUEST && $HEAD_REPOSITORY == "$GITHUB_REPOSITORY" ]]; then
+          args+=(--pr "$PULL_REQUEST" --forge github --forge-url "$GITHUB_API_URL" --forge-repo "$GITHUB_REPOSITORY")
+        fi
+        read -r -a more <<<"${INPUT_ARGS//$'\n'/ }"
+        "$RUNNER_TEMP/gitops/bin/gitops" "${args[@]}" "${more[@]}"
