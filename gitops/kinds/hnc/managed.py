@@ -9,6 +9,7 @@ from gitops.kinds.interface import Context
 from gitops.kinds.models import Fields
 from gitops.kinds.objects import invalid_value, quoted
 from gitops.model.problem import Problem, error, warning
+from gitops.validation.custom.patterns import compile_pattern
 from gitops.validation.names import label_key_errors, label_value_errors
 
 _HNC_KEY = re.compile(r"([^/]*\.)?hnc\.x-k8s\.io/.*", re.DOTALL)
@@ -26,6 +27,11 @@ class ManagedMetadata(Fields):
 
 def is_hnc_key(key: str) -> bool:
     return _HNC_KEY.fullmatch(key) is not None
+
+
+def _fits(key: str, pattern: str) -> bool:
+    compiled = compile_pattern(pattern)
+    return compiled is not None and compiled.fullmatch(key.encode()) is not None
 
 
 def managed_problems(spec: ManagedMetadata, context: Context) -> Iterator[Problem]:
@@ -49,7 +55,7 @@ def _key_problems(
         elif patterns is None and context.rehearsal and not is_hnc_key(pair.key):
             cause = f"cannot tell whether HNC manages {quoted(pair.key)}; give its flags as {setting} in .gitops.yaml"
             yield warning(reason, f"{listed}: {cause}", field)
-        elif is_hnc_key(pair.key) or not any(re.fullmatch(pattern, pair.key) for pattern in patterns or ()):
+        elif is_hnc_key(pair.key) or not any(_fits(pair.key, pattern) for pattern in patterns or ()):
             yield error(
                 reason, invalid_value(listed, pair.key, f"not a managed {noun} and cannot be configured"), field
             )

@@ -15,7 +15,8 @@ from gitops.kinds.models import Resource
 from gitops.kinds.objects import invalid_value, items_at, mapping_at, quoted, text_at
 from gitops.model.health import HEALTHY, Health
 from gitops.model.identity import Object, Ref, dig, namespace_ref
-from gitops.model.problem import Problem, error
+from gitops.model.ownership import owner_id
+from gitops.model.problem import Problem, error, warning
 from gitops.validation.names import dns_label_errors
 
 _NAME = "metadata.name"
@@ -47,12 +48,15 @@ def _placement_problems(anchor: SubnamespaceAnchor, state: object, context: Cont
     if name in tree.EXCLUDED_NAMESPACES:
         message = f"{_NAME}: cannot create a subnamespace using the unmanaged namespace name {quoted(name)}"
         yield error("Forbidden", message, _NAME)
-    elif context.get(namespace_ref(name)) and not _is_anchored(name, parent, context):
+    elif (existing := context.get(namespace_ref(name))) and not _is_anchored(name, parent, context):
         other = tree.anchored_in(name, context)
         if state != "Ok" or other:  # otherwise our own namespace lost its annotation, and is healed
             whose = f"a subnamespace of {quoted(other)}" if other else "not a subnamespace"
             message = f"{_NAME}: cannot create a subnamespace using an existing namespace: {quoted(name)} is {whose}"
             yield error("Conflict", message, _NAME)
+            if owner_id(existing, namespace_ref(name)):
+                message = f"the namespace {quoted(name)} has a manifest of its own; keep either that or the anchor"
+                yield warning("Conflict", message, _NAME, subject=namespace_ref(name))
 
 
 def _keys_not_set(live: Object, context: Context) -> list[str]:

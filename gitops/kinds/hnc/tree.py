@@ -1,7 +1,5 @@
 """Read the tree of namespaces."""
 
-from pydantic import Field
-
 from gitops.kinds.builtin import ANCHOR, HIERARCHY, ref_to
 from gitops.kinds.interface import Context
 from gitops.kinds.objects import text_at
@@ -34,7 +32,7 @@ def anchored_in(namespace: str, context: Context) -> str:
 
 def lineage(namespace: str, context: Context) -> dict[str, Object]:
     """A namespace and its ancestors, nearest first, each with its hierarchy's spec. It stops short of a cycle."""
-    found: dict[str, Object] = Field(default_factory=dict)
+    found: dict[str, Object] = {}
     while namespace and namespace not in found:
         found[namespace] = spec = dig(context.get(hierarchy_ref(namespace)), "spec") or {}
         namespace = text_at(spec, "parent")

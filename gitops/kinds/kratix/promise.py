@@ -10,7 +10,7 @@ from gitops.kinds.builtin import PROMISE, ref_to
 from gitops.kinds.conditions import causes, condition, conditions_of, explanation, find_condition
 from gitops.kinds.interface import Child, Context, Kind, Needs, Origin, Outcome
 from gitops.kinds.kratix.api import crd_of
-from gitops.kinds.kratix.labels import PROMISE_NAME, VERSION
+from gitops.kinds.kratix.labels import VERSION, made_by_kratix
 from gitops.kinds.kratix.pipelines import pipeline_problems
 from gitops.kinds.models import Fields, Resource, StringMap
 from gitops.kinds.objects import invalid_value, items_at, mapping_at, quoted, text_at
@@ -60,7 +60,7 @@ class Promise(Resource):
     spec: PromiseSpec = Field(default_factory=PromiseSpec)
 
 
-def _crd_ref(body: Object) -> list[Ref]:
+def crd_refs(body: Object) -> list[Ref]:
     name = text_at(body, "spec", "api", "metadata", "name")
     return [Ref(*CRD, "", name)] if name else []
 
@@ -141,7 +141,7 @@ class PromiseKind(Kind[Promise]):
 
     def needs(self, body: Object) -> Needs:
         defined = crd_kind_info(mapping_at(body, "spec", "api"))
-        return Needs(provides=_crd_ref(body), provides_kinds=[defined] if defined else [])
+        return Needs(provides=crd_refs(body), provides_kinds=[defined] if defined else [])
 
     def admit(self, new: Promise, old: Promise | None, context: Context) -> Iterator[Problem]:
         old_api = old.spec.api if old else None
@@ -210,9 +210,7 @@ class PromiseKind(Kind[Promise]):
         return promise_health(live)
 
     def takes(self, live: Object, context: Context) -> list[Ref]:
-        return _crd_ref(live)
+        return crd_refs(live)
 
     def operator_made(self, content: Object) -> bool:
-        # Kratix labels a request with its Promise's name too, and a request is someone's own.
-        is_crd = content.get("kind") == CRD[1]
-        return is_crd and PROMISE_NAME in mapping_at(content, "metadata", "labels")
+        return made_by_kratix(content)

@@ -11,8 +11,8 @@ from gitops.kinds.builtin import PROMISE, PROMISE_RELEASE, api_version, ref_to
 from gitops.kinds.conditions import causes, condition, explanation, find_condition
 from gitops.kinds.interface import Child, Context, Event, Kind, Needs, Origin, Outcome
 from gitops.kinds.kratix.api import authored_metadata
-from gitops.kinds.kratix.labels import RELEASE_NAME, VERSION
-from gitops.kinds.kratix.promise import promise_health
+from gitops.kinds.kratix.labels import RELEASE_NAME, VERSION, made_by_kratix
+from gitops.kinds.kratix.promise import crd_refs, promise_health
 from gitops.kinds.models import Fields, Resource
 from gitops.kinds.objects import invalid_value, mapping_at, quoted, text_at, transferable, with_metadata
 from gitops.model.fieldpath import child_path
@@ -213,8 +213,10 @@ class PromiseReleaseKind(Kind[PromiseRelease]):
             else replace(found, message=f"{Ref.of(promise)}: {found.message}", field=_URL)
         )
 
-    def takes(self, live: Object, context: Context) -> list[Ref]:
-        return [Ref.of(promise) for promise in _promises_of(live["metadata"]["name"], context)]
+    def takes(self, live: Object, context: Context) -> Iterator[Ref]:
+        for promise in _promises_of(live["metadata"]["name"], context):
+            yield Ref.of(promise)
+            yield from crd_refs(promise)
 
     def operator_made(self, content: Object) -> bool:
-        return content.get("kind") == PROMISE.kind and RELEASE_NAME in mapping_at(content, "metadata", "labels")
+        return made_by_kratix(content)

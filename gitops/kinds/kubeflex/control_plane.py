@@ -61,7 +61,7 @@ def _hook_uses(body: Object) -> list[_HookUse]:
     named = [(text_at(spec, "postCreateHook"), "spec.postCreateHook", mapping_at(spec, "postCreateHookVars"))]
     for index, item in enumerate(items_at(spec, "postCreateHooks")):
         named.append((text_at(item, "hookName"), f"spec.postCreateHooks[{index}].hookName", mapping_at(item, "vars")))
-    uses: dict[str, _HookUse] = Field(default_factory=dict)
+    uses: dict[str, _HookUse] = {}
     for name, field, variables in named:
         if name and name not in uses:
             uses[name] = _HookUse(ref_to(POST_CREATE_HOOK, name), field, mapping_at(spec, "globalVars") | variables)

@@ -58,7 +58,9 @@ class HookRenderer:
         try:
             text = convert(text)
         except go_template.UnknownVariables as unknown:
-            for name in unknown.names:
+            if secret:  # a password may merely look like a template
+                self._fail(field, "a Secret's value uses a variable that is not set")
+            for name in () if secret else unknown.names:
                 hint = did_you_mean(name, self._variables)
                 self._fail(field, f'variable "{name}" is not set in vars, globalVars or defaultVars{hint}')
         except go_template.BadTemplate as cause:
