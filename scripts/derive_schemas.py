@@ -15,7 +15,7 @@ from tests.support.apiserver import ApiServer
 
 OUTPUT = Path(__file__).resolve().parents[1] / "gitops" / "validation" / "schemas"
 # Types with a wire format of their own, which OpenAPI does not describe.
-SCALARS = {
+SPECIAL_TYPES = {
     "Quantity": "quantity",
     "IntOrString": "int-or-string",
     "Time": "time",
@@ -23,8 +23,8 @@ SCALARS = {
     "FieldsV1": "any",
     "RawExtension": "any",
     "JSON": "any",
-    "JSONSchemaPropsOrArray": "any",
-    "JSONSchemaPropsOrBool": "any",
+    "JSONSchemaPropsOrArray": "apiextensions.v1.JSONSchemaProps",  # a CRD may not use the array form
+    "JSONSchemaPropsOrBool": "schema-or-boolean",
     "JSONSchemaPropsOrStringArray": "any",
 }
 # Behind a feature gate that is off, so the server drops the field unread.
@@ -55,7 +55,7 @@ class Deriver:
     def compact(self, schema: dict[str, Any]) -> Any:
         if reference := schema.get("allOf", [schema])[0].get("$ref"):
             name = type_name(reference)
-            return SCALARS.get(name.rpartition(".")[2]) or self.struct(name)
+            return SPECIAL_TYPES.get(name.rpartition(".")[2]) or self.struct(name)
         if "enum" in schema:
             return {"enum": schema["enum"]}
         if schema["type"] == "object":

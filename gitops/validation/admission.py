@@ -9,8 +9,8 @@ from gitops.validation.catalog import builtin_type
 from gitops.validation.field import Field
 from gitops.validation.names import dns_subdomain_errors
 from gitops.validation.rules.config import fold_string_data
-from gitops.validation.rules.metadata import check_object_meta
-from gitops.validation.rules.table import RULES, Rules
+from gitops.validation.rules.metadata import check_object_meta, check_standard_finalizers
+from gitops.validation.rules.table import rules_for
 from gitops.validation.structure import decode
 
 
@@ -56,8 +56,12 @@ def _admit_builtin(body: Object, old: Object | None, schema: str) -> Admitted:
     problems: list[Problem] = []
     typed = decode(Field(body, problems), schema)
     broken: list[Problem] = []
-    root, rules = Field(typed, broken), RULES.get(body["kind"], Rules())
+    root, rules = Field(typed, broken), rules_for(body["kind"])
     check_object_meta(root["metadata"], rules.name)
+    if rules.standard_finalizers:
+        check_standard_finalizers(root["metadata"]["finalizers"])
+    if rules.check_create and old is None:
+        rules.check_create(root)
     if rules.check:
         rules.check(root)
     if rules.check_update and old is not None:

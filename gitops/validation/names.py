@@ -75,6 +75,11 @@ def any_case_key_errors(text: str) -> list[str]:
     return label_key_errors(text.lower())
 
 
+def name_prefix_errors(text: str) -> list[str]:
+    """A DNS subdomain that may end in a dash."""
+    return dns_subdomain_errors(f"{text[:-1]}a" if text.endswith("-") else text)
+
+
 def host_errors(text: str) -> list[str]:
     """A DNS name that may start with `*.`."""
     return dns_subdomain_errors(text.removeprefix("*."))

@@ -133,6 +133,8 @@ def _scalar(field: Field, name: str) -> Any:
     value = field.value
     if name == "any" or (name == "int-or-string" and isinstance(value, str)):
         return value
+    if name == "schema-or-boolean":
+        return value if isinstance(value, bool) else _struct(field, "apiextensions.v1.JSONSchemaProps")
     if name in _LIMITS:
         if not is_integer(value):
             return wrong_type(field, "an integer or a string" if name == "int-or-string" else "an integer")

@@ -5,6 +5,7 @@ from typing import Any
 from gitops.model.identity import Object, dig
 from gitops.model.problem import Problem
 from gitops.validation.custom.defaults import with_defaults
+from gitops.validation.custom.expressions import check_rules
 from gitops.validation.custom.schema import Node
 from gitops.validation.custom.values import check_value
 from gitops.validation.field import Field
@@ -23,6 +24,8 @@ def admit_custom(body: Object, old: Object | None, crd: Object) -> tuple[Object,
     node = _compiled(raw)
     filled, before = _prepared(body, node), None if old is None else _prepared(old, node)
     check_value(Field(filled, problems), node, before, root=True)
+    if not any(problem.reason == "WrongType" for problem in problems):
+        check_rules(Field(filled, problems), node, before, resource=True)
     return filled | {key: body[key] for key in ("metadata", "status") if key in body}, problems
 
 

@@ -68,3 +68,9 @@ class Node:
     def rules(self) -> list[Object]:
         listed = self.keyword("x-kubernetes-validations", list) or ()
         return [rule for rule in listed if isinstance(rule, dict) and isinstance(rule.get("rule"), str)]
+
+    @cached_property
+    def has_rules(self) -> bool:
+        """Here or below."""
+        below = (*self.properties.values(), self.values, self.items)
+        return bool(self.rules) or any(child.has_rules for child in below if child)

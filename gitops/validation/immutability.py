@@ -1,0 +1,93 @@
+"""Compares fields as the server does: after defaulting, by quantity and not by spelling, empty the same as absent."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gitops.model.identity import Object
+from gitops.validation.field import Field
+from gitops.validation.scalars import parse_quantity
+from gitops.validation.structure import Schema, struct_fields
+
+IMMUTABLE = "Invalid value: field is immutable"
+
+
+def _pull_policy(container: Object) -> str:
+    name, _, digest = container.get("image", "").partition("@")
+    tag = name.rpartition("/")[2].partition(":")[2]
+    return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
+
+
+_FILE_MODE = {"defaultMode": 0o644}
+# For the types that lie within an immutable field. A function gets the struct.
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "apps.v1.StatefulSetSpec": {"podManagementPolicy": "OrderedReady"},
+    "batch.v1.JobSpec": {
+        "completionMode": "NonIndexed",
+        "completions": lambda spec: None if "parallelism" in spec else 1,
+    },
+    "batch.v1.PodFailurePolicyOnPodConditionsPattern": {"status": "True"},
+    "core.v1.ConfigMapVolumeSource": _FILE_MODE,
+    "core.v1.Container": {
+        "imagePullPolicy": _pull_policy,
+        "terminationMessagePath": "/dev/termination-log",
+        "terminationMessagePolicy": "File",
+    },
+    "core.v1.ContainerPort": {"protocol": "TCP"},
+    "core.v1.DownwardAPIVolumeSource": _FILE_MODE,
+    "core.v1.HTTPGetAction": {"path": "/", "scheme": "HTTP"},
+    "core.v1.ObjectFieldSelector": {"apiVersion": "v1"},
+    "core.v1.PersistentVolumeClaim": {"apiVersion": "v1", "kind": "PersistentVolumeClaim"},
+    "core.v1.PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
+    "core.v1.PersistentVolumeSpec": {"volumeMode": "Filesystem"},
+    "core.v1.PodSpec": {
+        "dnsPolicy": "ClusterFirst",
+        "enableServiceLinks": True,
+        "preemptionPolicy": "PreemptLowerPriority",
+        "restartPolicy": "Always",
+        "schedulerName": "default-scheduler",
+        "serviceAccount": lambda spec: spec.get("serviceAccountName"),
+        "terminationGracePeriodSeconds": 30,
+    },
+    "core.v1.Probe": {"failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1},
+    "core.v1.ProjectedVolumeSource": _FILE_MODE,
+    "core.v1.SecretVolumeSource": _FILE_MODE,
+    "core.v1.ServiceAccountTokenProjection": {"expirationSeconds": 3600},
+    "rbac.v1.RoleRef": {"apiGroup": "rbac.authorization.k8s.io"},
+    "scheduling.v1.PriorityClass": {"preemptionPolicy": "PreemptLowerPriority"},
+    "storage.v1.CSIDriverSpec": {"attachRequired": True, "volumeLifecycleModes": ["Persistent"]},
+    "storage.v1.StorageClass": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"},
+}
+# Every field of these is a pointer, so false and 0 differ from absent.
+_KEEPS_ZEROS = {"core.v1.SecurityContext", "core.v1.PodSecurityContext"}
+
+
+def keep(new: Field, old: Field, struct: str, names: Iterable[str], text: str = IMMUTABLE) -> None:
+    """Refuses a change to any of these fields of a struct."""
+    for name in names:
+        if _member(new.value or {}, name, struct) != _member(old.value or {}, name, struct):
+            new[name].immutable(text)
+
+
+def all_but(struct: str, *mutable: str) -> list[str]:
+    return [name for name in struct_fields(struct) if name not in mutable]
+
+
+def _canonical(value: Any, schema: Schema) -> Any:
+    """Decoded data without what is empty or equal to its default."""
+    if isinstance(schema, dict):
+        if "list" in schema:
+            return [_canonical(item, schema["list"]) for item in value]
+        return {key: _canonical(item, schema["map"]) for key, item in value.items()} if "map" in schema else value
+    if "." not in schema:
+        return parse_quantity(value) if schema == "quantity" else value
+    return {name: item for name in value if (item := _member(value, name, schema)) is not None}
+
+
+def _member(value: Object, name: str, struct: str) -> Any:
+    schema, default = struct_fields(struct)[name], _DEFAULTS.get(struct, {}).get(name)
+    if name not in value or schema == "any":
+        return None
+    item = _canonical(value[name], schema)
+    default = default(value) if callable(default) else default
+    unset = item in ("", [], {}) or (not item and default is None and struct not in _KEEPS_ZEROS)
+    return None if unset or item == default else item
