@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field
-
 from gitops.kinds.kratix.labels import PROMISE_NAME
 from gitops.kinds.objects import items_at, mapping_at, with_metadata
 from gitops.model.fieldpath import child_path
@@ -43,7 +41,7 @@ _TYPES: Mapping[str, Mapping[str, str | None]] = {
 
 def crd_of(api: Object, promise: str) -> tuple[Object, list[Problem]]:
     """The CRD, with a warning for each unknown field: Kratix drops those without a word."""
-    dropped: list[Problem] = Field(default_factory=list)
+    dropped: list[Problem] = []
     crd = _known_fields(api, "crd", "spec.api", dropped)
     crd.pop("status", None)
     crd["metadata"] = authored_metadata(crd)

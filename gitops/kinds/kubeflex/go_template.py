@@ -69,7 +69,7 @@ def _compiled(source: str) -> gotpl.Template:
 
 def _bounded(function: str, *arguments: object) -> str:
     """Go's own function, unless its result could be huge: the library's budget counts only what is printed."""
-    if any(argument is None or str(argument) == _NO_VALUE for argument in arguments):
+    if None in arguments or (not arguments and function != "println"):  # an unset variable pipes in no argument
         raise ValueError(f"an argument has {_NO_VALUE}")
     size = sum(len(str(argument)) for argument in arguments)
     if function == "printf" and arguments:
