@@ -1,6 +1,7 @@
 """What Git says about a checkout on disk: its revision, and which files would never be pushed."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from gitops.source.gitmodules import parse_gitmodules
 from gitops.source.local import LocalRepository, head
 from gitops.source.location import Place
 from gitops.source.refs import short_name
-from gitops.source.walk import join
+from gitops.source.walk import join, printable
 
 STATE_FOLDER = ".gitops"
 
@@ -32,7 +33,7 @@ def is_ignored(place: Place) -> bool:
 
     def ask(repository: pygit2.Repository) -> bool:
         folder = f"{place.prefix}/"
-        return repository.path_is_ignored(folder) and not any(e.path.startswith(folder) for e in repository.index)
+        return _ignores(repository, place.prefix) and not any(e.path.startswith(folder) for e in repository.index)
 
     return bool(place.prefix) and LocalRepository(place.root).use(ask)
 
@@ -58,6 +59,10 @@ def read_checkout(place: Place, path: str) -> DirectorySnapshot:
     )
 
 
+def _ignores(repository: pygit2.Repository, folder: str) -> bool:
+    return repository.path_is_ignored(f"{printable(folder)}/")  # pygit2 takes only UTF-8 here
+
+
 def _survey(root: Path, lead: str, survey: _Survey) -> None:
     checkout = LocalRepository(root)
     checkout.reopen()
@@ -66,11 +71,31 @@ def _survey(root: Path, lead: str, survey: _Survey) -> None:
             survey.changed.add(join(lead, path.rstrip("/")))
         if status & FileStatus.IGNORED:
             survey.ignored.add(join(lead, path.rstrip("/")))
+    survey.ignored.update(checkout.use(lambda repository: list(_unreported(repository, root, lead, survey.ignored))))
     for path, names in checkout.use(lambda _: _submodule_folders(root)).items():
         if ".git" in names:
             _survey(root / path, join(lead, path), survey)
         elif not names:
             survey.missing_submodules.add(join(lead, path))
+
+
+def _unreported(repository: pygit2.Repository, root: Path, lead: str, ignored: set[str]) -> Iterator[str]:
+    """Untracked files in an ignored folder that also holds tracked ones. libgit2's status says nothing of them."""
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        if not os.access(root / folder, os.R_OK | os.X_OK):
+            continue  # whoever lists it reports that
+        with os.scandir(root / folder) as found:
+            is_folder = {child.name: child.is_dir(follow_symlinks=False) for child in found}
+        if folder and ".git" in is_folder:
+            continue  # a checkout of its own
+        is_left_out = bool(folder) and _ignores(repository, folder)
+        for name in is_folder.keys() - {".git"}:
+            if is_folder[name] and join(lead, join(folder, name)) not in ignored:
+                folders.append(join(folder, name))
+            elif is_left_out and join(folder, name) not in repository.index:
+                yield join(lead, join(folder, name))
 
 
 def _submodule_folders(root: Path) -> dict[str, list[str]]:

@@ -22,8 +22,8 @@ _MAX_LINK_BYTES = 4096  # PATH_MAX
 
 class _Node(NamedTuple):
     store: Store
-    top: pygit2.Oid  # the root tree in `store`, which holds .gitmodules
-    path: str  # from `top`
+    top: pygit2.Oid  # the root tree in `store` that holds .gitmodules
+    path: str  # from the root of `store`
     id: pygit2.Oid
     unopened: bool = False  # a submodule: `id` is its pinned commit, in a repository not yet looked for
 
@@ -35,8 +35,16 @@ def tree_of(store: Store, sha: str) -> pygit2.Oid:
 class CommitSnapshot(WalkedSnapshot[_Node]):
     """A submodule is listed as a directory until a path reaches it. Only then is it fetched, or found missing."""
 
-    def __init__(self, store: Store, tree: pygit2.Oid, prefix: str, revision: Revision, access: Access) -> None:
-        root = _Node(store, tree, "", tree)
+    def __init__(
+        self,
+        store: Store,
+        tree: pygit2.Oid,
+        prefix: str,
+        revision: Revision,
+        access: Access,
+        gitmodules_from: pygit2.Oid | None = None,
+    ) -> None:
+        root = _Node(store, gitmodules_from or tree, "", tree)
         for name in filter(None, prefix.split("/")):
             found = (node for raw, entry, node in self._children(root) if entry == DIRECTORY and raw == name)
             if (inner := next(found, None)) is None or inner.unopened:
@@ -48,6 +56,7 @@ class CommitSnapshot(WalkedSnapshot[_Node]):
     def _children(self, directory: _Node) -> Iterable[tuple[str, Entry, _Node]]:
         def read(repository: pygit2.Repository) -> list[tuple[str, Entry, _Node]]:
             odb, children = repository.odb, []
+            store, top, parent = directory.store, directory.top, directory.path
             for child in repository[directory.id].peel(pygit2.Tree):
                 name, mode = os.fsdecode(child.raw_name or b""), child.filemode
                 if mode in (FileMode.TREE, FileMode.COMMIT):
@@ -56,8 +65,7 @@ class CommitSnapshot(WalkedSnapshot[_Node]):
                     entry = Entry("symlink", detail=printable(odb.read(child.id)[1][:_MAX_LINK_BYTES]))
                 else:
                     entry = Entry("file", odb.read_header(child.id)[1])
-                path = join(directory.path, name)
-                children.append((name, entry, _Node(*directory[:2], path, child.id, mode == FileMode.COMMIT)))
+                children.append((name, entry, _Node(store, top, join(parent, name), child.id, mode == FileMode.COMMIT)))
             return children
 
         return directory.store.use(read)

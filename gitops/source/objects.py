@@ -75,6 +75,9 @@ class Handle:
                 self._repository.free()
             self._repository = None
 
+    def __del__(self) -> None:
+        self.close()  # a Repository is part of a cycle, so it would otherwise linger until the next collection
+
 
 _handles: weakref.WeakValueDictionary[Path, Handle] = weakref.WeakValueDictionary()
 _handles_lock = threading.Lock()

@@ -78,10 +78,11 @@ class Source:
         revision = refs.resolve(store, ref, fetch=fetch)
         return CommitSnapshot(store, tree_of(store, str(revision.sha)), self._prefix(), revision, self._access())
 
-    def merged(self, base: str | None, head_ref: str) -> Snapshot:
+    def merged(self, base: str | None, head_ref: str, *, untrusted: bool = False) -> Snapshot:
         """A pull request as it would be once merged. Both refs are the remote's: for a checkout, its origin's.
 
-        The revision is the head's. Conflicts raise `Refused`.
+        The revision is the head's. Conflicts raise `Refused`. If `untrusted`, submodule URLs are the base's alone,
+        so that a fork cannot have the token read another repository into its preview.
         """
         store, prefix = self._store(), self._prefix()
         if isinstance(store, LocalRepository):
@@ -90,7 +91,8 @@ class Source:
         head = str(refs.resolve(store, head_ref).sha)
         onto = refs.resolve(store, base, fetch=False)
         tree = store.use(lambda repo: history.merge(repo, str(onto.sha), head, onto.ref or "the base", prefix))
-        return CommitSnapshot(store, tree, prefix, Revision(head, head_ref), self._access())
+        gitmodules_from = tree_of(store, str(onto.sha)) if untrusted else None
+        return CommitSnapshot(store, tree, prefix, Revision(head, head_ref), self._access(), gitmodules_from)
 
     def commits_between(self, old_sha: str, new_sha: str, limit: int) -> list[str]:
         """The newest `limit` commits strictly between the two, oldest first. Empty if either is unknown."""

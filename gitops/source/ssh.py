@@ -25,6 +25,7 @@ class Settings:
     remote: Remote  # with the real host, port and user
     keys: list[str | None]  # private key files in the order to try them; None is the agent
     known_hosts: list[str]
+    is_proxied: bool  # OpenSSH would go through another host, which libssh2 cannot
 
     @property
     def user(self) -> str:
@@ -99,7 +100,7 @@ def settings_for(remote: Remote, key: str | None) -> Settings:
         keys = [None] if os.environ.get("SSH_AUTH_SOCK") else []
         keys += _existing(config["identityfile"])
     files = " ".join(config["userknownhostsfile"] + config["globalknownhostsfile"]).split()
-    return Settings(real, keys, _existing(files))
+    return Settings(real, keys, _existing(files), "proxyjump" in config or "proxycommand" in config)
 
 
 def _openssh_config(remote: Remote) -> dict[str, list[str]]:

@@ -154,6 +154,8 @@ class Transport:
             detail = route.over_ssh.login_cause() if route.over_ssh else _http_cause(401, bool(route.login), None)
         elif "sha256" in detail.lower():
             detail = SHA256
+        if failure != "login" and route.over_ssh and route.over_ssh.is_proxied:
+            detail += " (ProxyJump and ProxyCommand in ~/.ssh/config are not used)"
         return unavailable(self._name, detail)
 
 
