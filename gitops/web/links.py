@@ -34,7 +34,7 @@ def object_path(environment: str, ref: Ref) -> str:
     return with_query(f"{environment_path(environment)}/object", **ref._asdict())
 
 
-def with_query(path: str, **parameters: object) -> str:
+def with_query(path: str, /, **parameters: object) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value}, errors="replace")
     return f"{path}?{query}" if query else path
 
@@ -44,5 +44,5 @@ def forge_link(web_url: str | None, sha: str | None, file: str | None, line: int
         return None
     if {"", ".."} & set(file.split("/")):  # outside the repository, as a file given by --settings is
         return None
-    path = quote(file, errors="surrogateescape")
+    path = quote(file, errors="replace")
     return web_url.replace("{sha}", sha).replace("{line}", str(line or 1)).replace("{file}", path)

@@ -1,0 +1,67 @@
+"""A run as the page shows it: failures first, and filtered."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+from gitops.model.report import ObjectResult, Report
+from gitops.report.wording import is_change
+from state.rows import Run
+from state.store import EnvironmentStore, Store
+
+RESULTS = ("failed", "blocked", "progressing", "kept", "synced")  # the order in which they need attention
+FILTERS = (*RESULTS, "changed", "drifted", "warned")
+_REPORTS_HELD = 4
+_HELD_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class SortedReport:
+    report: Report
+    objects: list[ObjectResult]
+    counts: Counter[str]  # for each of FILTERS
+
+
+def filters_of(item: ObjectResult) -> list[str]:
+    warned = item.result == "synced" and item.problems
+    marks = {"changed": is_change(item), "drifted": item.drifted, "warned": warned}
+    return [item.result, *(name for name, applies in marks.items() if applies)]
+
+
+def searched_text(item: ObjectResult) -> str:
+    return " ".join([str(item.ref), item.file or "", *(f"{found.reason} {found.message}" for found in item.problems)])
+
+
+def true_runs(environment: EnvironmentStore, limit: int | None, before: int | None = None) -> list[Run]:
+    """A run that says `running` while nobody holds the lease has died, though the next sync has yet to record that."""
+    runs = environment.runs(limit, before)
+    unfinished = {run.number for run in runs if run.outcome == "running"}
+    if not unfinished or environment.lease_holder():
+        return runs
+    return [
+        run._replace(outcome="interrupted") if run.outcome == "running" and run.number in unfinished else run
+        for run in environment.runs(limit, before)  # again: it may have ended well just before the lease was released
+    ]
+
+
+class Reports:
+    """Holds the last few reports, as paging, searching and refreshing would each parse 10,000 objects again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._held = lru_cache(_REPORTS_HELD)(self._load)
+
+    def of(self, environment: str, run: Run) -> SortedReport | None:
+        return self._held(environment, run.number, (repr(run), time.monotonic() // _HELD_SECONDS))
+
+    def _load(self, environment: str, number: int, _version: object) -> SortedReport | None:
+        if (stored := self._store.environment(environment).report(number)) is None:
+            return None
+        report = Report.from_json(stored)
+        objects = sorted(report.objects, key=_urgency)
+        return SortedReport(report, objects, Counter(name for item in objects for name in filters_of(item)))
+
+
+def _urgency(item: ObjectResult) -> tuple[object, ...]:
+    return RESULTS.index(item.result), item.action == "none", not item.problems, item.action == "create", item.ref[1:]
