@@ -1,4 +1,4 @@
-"""The health of Kubernetes' own kinds. These are kstatus's rules, except that a Job must complete and a Pod not fail."""
+"""The health of Kubernetes' own kinds. As in kstatus, except that a Job must complete and a Pod not fail."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime

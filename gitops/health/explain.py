@@ -29,8 +29,8 @@ def explanations(live: Object, surroundings: Surroundings) -> Iterator[str]:
     else:
         if warnings := [event for event in events if _is_warning_about(event, family)]:
             latest = max(warnings, key=_time_of)
-            subject = latest["involvedObject"]
-            yield f"latest warning, on {subject['kind']}/{subject['name']}: {latest.get('reason')}: {latest.get('message')}"
+            subject = "{kind}/{name}".format_map(latest["involvedObject"])
+            yield f"latest warning, on {subject}: {latest.get('reason')}: {latest.get('message')}"
 
 
 def _pod_causes(pods: Sequence[Object]) -> Iterator[str]:

@@ -38,7 +38,8 @@ class Surroundings:
             if (group, kind) not in self._memory.crds:
                 try:
                     info = self._reader.kind_info(group, kind)
-                    self._memory.crds[group, kind] = info and self._reader.get(Ref(*CRD, "", f"{info.plural}.{group}"))
+                    name = f"{info.plural}.{group}" if info else None
+                    self._memory.crds[group, kind] = self._reader.get(Ref(*CRD, "", name)) if name else None
                 except Refused as refusal:
                     if any(problem.reason != "Forbidden" for problem in refusal.problems):
                         raise

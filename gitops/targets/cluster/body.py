@@ -4,10 +4,12 @@ import base64
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gitops.model.directives import OWNER
 from gitops.model.fieldpath import Step, parse_path
-from gitops.model.identity import SECRET, Object, Ref
+from gitops.model.identity import SECRET, Object, Ref, dig
 from gitops.model.ownership import Owner
 from gitops.targets.cluster.fieldsets import MISSING, entries, is_ours, leaves, our_fields, paths, steps_to, without
+from gitops.targets.cluster.takeover import is_kubectl_apply
 
 LABEL = "gitops.sync/environment"
 """Lets the server filter lists and watches. It proves nothing: only the owner mark does."""
@@ -53,16 +55,27 @@ def keeping_live_values(body: Object, live: Object, fields: Iterable[str]) -> Ob
 
     Repeating another applier's value would make its next change a conflict with us.
     """
-    kept = body
-    for field in fields:
-        kept = _with_live_value(kept, live, parse_path(field.replace("stringData", "data", 1)))
-    if kept is body:
-        return body
-    theirs = {path for entry in entries(live) if not is_ours(entry) for path in leaves(entry.get("fieldsV1") or {})}
-    places = filter(None, (steps_to(kept, path) for path in theirs - set(paths(our_fields(live)))))
     ignored = [parse_path(field) for field in fields]
-    result: Object = without(kept, [steps for steps in places if any(_names(path, steps) for path in ignored)])
-    return result
+    if not ignored:
+        return body
+    if Ref.of(body).group_kind == SECRET:
+        ignored = [("data", *steps[1:]) if steps[:1] == ("stringData",) else steps for steps in ignored]
+    kept = body
+    for steps in ignored:
+        kept = _with_live_value(kept, live, steps)
+    keepers = (entry for entry in entries(live) if not is_ours(entry) and not is_kubectl_apply(entry))
+    theirs = {path for entry in keepers for path in leaves(entry.get("fieldsV1") or {})}
+    places = filter(None, (steps_to(kept, path) for path in theirs - set(paths(our_fields(live)))))
+    kept = without(kept, [steps for steps in places if any(_names(pattern, steps) for pattern in ignored)])
+    return _with_marks_of(body, kept)
+
+
+def _with_marks_of(body: Object, kept: Object) -> Object:
+    """Ignoring all labels or all annotations must not cost the object its owner."""
+    for section, key in (("labels", LABEL), ("annotations", OWNER)):
+        if (mark := dig(body, "metadata", section, key)) is not None:
+            kept = with_metadata(kept, **{section: (dig(kept, "metadata", section) or {}) | {key: mark}})
+    return kept
 
 
 def _names(pattern: Sequence[Step], steps: Sequence[Step]) -> bool:
@@ -75,8 +88,12 @@ def _with_live_value(value: Any, live: Any, steps: Sequence[Step]) -> Any:
     if not steps:
         return live
     step, rest = steps[0], steps[1:]
-    if isinstance(value, dict) and step in value:
-        taken = _with_live_value(value[step], live.get(step, MISSING) if isinstance(live, dict) else MISSING, rest)
+    if isinstance(value, dict):
+        there = live.get(step, MISSING) if isinstance(live, dict) else MISSING
+        # A field that Git drops while ignoring it keeps its value too.
+        taken = _with_live_value(value.get(step, {}), there, rest)
+        if step not in value and rest and not taken:
+            return value
         return {key: item for key, item in (value | {step: taken}).items() if item is not MISSING}
     if isinstance(value, list) and isinstance(live, list):
         twins = {index: _twin(item, index, live) for index, item in enumerate(value) if step in (index, "*")}

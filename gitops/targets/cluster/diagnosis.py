@@ -1,15 +1,18 @@
-"""All that is wrong with a refused manifest. The server stops at an unknown field or a wrong type, and hides the rest."""
+"""All that is wrong with a refused manifest. The server stops at an unknown field or a wrong type."""
 
+import copy
+import functools
+import operator
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from gitops.model.fieldpath import parse_path
 from gitops.model.identity import Object
 from gitops.model.problem import Problem, errors
 from gitops.targets.cluster.client import ApiError
-from gitops.targets.cluster.fieldsets import without
 from gitops.targets.cluster.refusals import problems_of
-from gitops.targets.cluster.typed_errors import typed_faults
+from gitops.targets.cluster.typed_errors import Fault, typed_faults
 
 _ROUNDS = 8
 _ECHOES = ("Required value", "Not found", "does not match")  # what taking a field away may itself cause
@@ -18,14 +21,12 @@ _ECHOES = ("Required value", "Not found", "does not match")  # what taking a fie
 def diagnose(
     failure: ApiError, body: Object, live: Object | None, dry_run: Callable[[Object], object]
 ) -> list[Problem]:
-    """Asks again, in a dry run, without the fields that were refused so far."""
+    """Asks again, in a dry run, with the fields that were refused so far out of the way."""
     problems, rest = problems_of(failure, body, live), body
     for _ in range(_ROUNDS):
-        faults = typed_faults(failure.message, rest)
-        # Taking out a list's item would renumber those behind it.
-        if not faults or any(f.form not in ("unknown", "type") or isinstance(f.steps[-1], int) for f in faults):
+        if (repaired := _repaired(rest, typed_faults(failure.message, rest))) is None:
             break
-        rest = without(rest, [fault.steps for fault in faults])
+        rest = repaired
         try:
             dry_run(rest)
             break
@@ -36,6 +37,23 @@ def diagnose(
     if any(problem.reason in ("UnknownField", "WrongType", "Invalid") for problem in problems):
         problems = _with_local_detail(problems, body)
     return sorted(problems, key=lambda problem: problem.field or "")
+
+
+def _repaired(body: Object, faults: list[Fault]) -> Object | None:
+    """None if that cannot be done without renumbering a list's items."""
+    if not faults or any(fault.form not in ("unknown", "type") for fault in faults):
+        return None
+    repaired = copy.deepcopy(body)
+    for fault in faults:
+        *above, last = fault.steps
+        holder: Any = functools.reduce(operator.getitem, above, repaired)  # type: ignore[arg-type]
+        if "must be a string" in fault.text:
+            holder[last] = "x"
+        elif isinstance(last, int):
+            return None
+        else:
+            holder.pop(last, None)
+    return repaired
 
 
 def _is_news(problem: Problem, known: list[Problem]) -> bool:

@@ -61,19 +61,22 @@ class Pretence:
                 found[ref] = body
         return {ref: item for ref, item in found.items() if not self.hides(ref)} if self.objects else found
 
+    def remaining(self, live: Iterable[Object]) -> dict[Ref, Object]:
+        return {ref: item for item in live if not self.hides(ref := Ref.of(item))}
+
     def explains(self, failure: ApiError) -> bool:
-        """Whether the server only misses a Role, an account, a class or a right that this run would have made."""
+        """Whether the server only misses a Role, an account or a class that this run would have made."""
         if failure.code not in (403, 404) or "denied the request" in failure.message:
             return False
         names = {quoted or bare for quoted, bare in _MISSING.findall(failure.message)}
         return any(ref.name in names for ref in list(self.created))
 
-    def judge(self, body: Object, live: Object | None) -> Written:
+    def judge(self, body: Object, live: Object | None, previous: Object | None = None) -> Written:
         """By the built-in schemas and rules, or by the kind's CRD as this run would leave it."""
         from gitops.validation.admission import admit
 
         crd = self.crds.get(Ref.of(body).group_kind)
-        stored, problems = admit(body if live is None else _merged(live, body), live, crd)
+        stored, problems = admit(body if live is None else _merged(live, previous, body), live, crd)
         if errors(problems):
             raise Refused(*problems)
         checked = crd is not None or builtin_type(body["apiVersion"], body["kind"]) is not None
@@ -84,8 +87,9 @@ def newborn(body: Object) -> Object:
     return with_metadata(body, uid=str(uuid.uuid4()), resourceVersion="0", generation=1, creationTimestamp=timestamp())
 
 
-def _merged(live: Object, body: Object) -> Object:
+def _merged(live: Object, previous: Object | None, body: Object) -> Object:
     others = [entry for entry in entries(live) if not is_ours(entry)]
     remaining = without_dropped(live, set(paths(our_fields(live))), body, others)
-    merged: Object = Merger(body["kind"], built_in=False).merge(remaining, {}, body)
+    last = None if entries(live) else previous  # what was only pretended has no managed fields
+    merged: Object = Merger(body["kind"], built_in=False).merge(remaining, last, body)
     return merged

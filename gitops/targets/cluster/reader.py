@@ -104,7 +104,7 @@ class ClusterReader:
         if (live := self.get(ref)) is None:
             return []
         with trying_to(f"see what {ref} holds"):
-            held = self._pretence.over(self._dependents(ref, live["metadata"]["uid"]), ("", ""), None)
+            held = self._pretence.remaining(self._dependents(ref, live["metadata"]["uid"]))
             if ref.group_kind == NAMESPACE:
                 held |= self._pretence.over(self._inhabitants(ref.name), None, ref.name)
             elif ref.group_kind == CRD and (info := crd_kind_info(live)):

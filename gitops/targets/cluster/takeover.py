@@ -38,8 +38,8 @@ def plan_takeover(live: Object, body: Object) -> Takeover | None:
         if entry.get("subresource"):
             given = set()
         elif not ours:
-            given = theirs if _is_kubectl_apply(entry) else set()
-        elif entry.get("operation") == "Update" or _is_kubectl_apply(entry):
+            given = theirs if is_kubectl_apply(entry) else set()
+        elif entry.get("operation") == "Update" or is_kubectl_apply(entry):
             shared = {top for top in dropped if any(path[: len(top)] == top for path in ours & theirs)}
             given = {path for path in theirs if any(path[: len(top)] == top for top in shared)}
         else:
@@ -72,6 +72,6 @@ def _absent(owned: set[Path], body: Object) -> set[Path]:
     return set(filter(None, tops))
 
 
-def _is_kubectl_apply(entry: Object) -> bool:
+def is_kubectl_apply(entry: Object) -> bool:
     manager = entry.get("manager")
     return manager in _KUBECTL_APPLY or (manager == "kubectl" and entry.get("operation") == "Apply")

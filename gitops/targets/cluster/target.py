@@ -209,9 +209,8 @@ class ClusterTarget(ClusterReader):
             return self._pretence.judge(body, None)._replace(drifted=write.previous is not None)
         check_owner(live, Ref.of(body), self._owner, write)
         try:
-            return self._pretence.judge(
-                keeping_live_values(body, live, write.ignored_fields), without_last_applied(live)
-            )
+            kept = keeping_live_values(body, live, write.ignored_fields)
+            return self._pretence.judge(kept, without_last_applied(live), write.previous)
         except Refused as refusal:
             if not writer.may_recreate(write, refusal.problems):
                 raise

@@ -58,7 +58,7 @@ def delete(client: Client, path: str, uid: str, *, dry_run: bool) -> None:
     for pause in _CONFLICT_PAUSES:
         time.sleep(pause)
         try:
-            client.call("DELETE", path, body=options)
+            client.call("DELETE", path, _dry_run_query(dry_run), options)
             return
         except ApiError as failure:
             if failure.code == 409:
@@ -216,6 +216,8 @@ class Applier:
             return Written(None, without_last_applied(reply.body), warnings)
         known = self._previous is not None or self._owner.claim_on(live, self._ref) == "ours"
         drifted, managers = find_drift(live, reply.body, self._previous) if known else (False, ())
+        # Reordering a list moves no field to another manager.
+        drifted = drifted or (same(self._previous, self._body) and differs(live, reply.body))
         return Written(without_last_applied(live), without_last_applied(reply.body), warnings, drifted, managers)
 
 

@@ -1,0 +1,112 @@
+import threading
+
+import pytest
+
+from gitops.model.identity import Ref
+from gitops.model.options import ClusterOptions
+from gitops.targets.cluster import watch
+from tests.support.clusters import config_map, edit, grant, put, remove, secret, widget, widget_crd
+from tests.support.processes import eventually
+
+
+@pytest.fixture
+def changed():
+    return threading.Event()
+
+
+@pytest.fixture
+def follow(cluster, owner, changed):
+    watchers = []
+
+    def start(bodies, kubeconfig=None, context=None):
+        options = ClusterOptions(str(kubeconfig or cluster.kubeconfig), context)
+        watchers.append(watch.DriftWatcher(options, owner, changed.set))
+        watchers[-1].follow(list(map(Ref.of, bodies)))
+        return watchers[-1]
+
+    yield start
+    for watcher in watchers:
+        watcher.close()
+
+
+def watch_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("gitops-watch")]
+
+
+def test_edits_and_deletions_are_heard_and_idling_asks_nothing(cluster, env, follow, changed, proxy, home):
+    bodies = [env.apply(body).after for body in (config_map(home), secret(home))]
+    refs, watcher = list(map(Ref.of, bodies)), follow(bodies, proxy.kubeconfig)
+    assert eventually(watcher.stamps, "the watches") == env.target.stamps(refs)
+    assert not changed.is_set()
+    proxy.take()
+
+    for meddle in (lambda: edit(cluster, bodies[0], {"data": {"a": "2"}}), lambda: remove(cluster, bodies[1])):
+        changed.clear()
+        meddle()
+        eventually(changed.is_set, "word of the change")
+        assert watcher.stamps() == env.target.stamps(refs)
+    assert not proxy.take()
+
+
+def test_taking_our_label_off_counts_as_a_change(cluster, env, follow, changed, home):
+    watcher = follow([body := env.apply(config_map(home)).after])
+    eventually(watcher.stamps, "the watch")
+    edit(cluster, body, {"metadata": {"labels": None}})
+    eventually(changed.is_set, "word of the change")
+    assert watcher.stamps() == {}
+
+
+def test_a_change_that_an_expired_watch_missed_is_found(cluster, env, follow, changed, proxy, home):
+    body, expired = env.apply(config_map(home)).after, []
+
+    def expire_once(request):
+        if "watch=true" in request.path and not expired:
+            expired.append(edit(cluster, body, {"data": {"a": "2"}}))
+            return 200, {}, b'{"type": "ERROR", "object": {"kind": "Status", "code": 410}}\n'
+        return None
+
+    proxy.meddle = expire_once
+    watcher = follow([body], proxy.kubeconfig)
+    eventually(changed.is_set, "word of the change")
+    assert eventually(watcher.stamps, "the watch") == env.target.stamps([Ref.of(body)])
+
+
+def test_a_stalled_watch_is_replaced(env, follow, proxy, home, monkeypatch):
+    monkeypatch.setattr(watch, "_WATCH_SECONDS", 1)
+    monkeypatch.setattr(watch, "_STALL_MARGIN", 0.2)
+    stalls, released = [True], threading.Event()
+    proxy.meddle = lambda request: (
+        "watch=true" in request.path and stalls and stalls.pop() and released.wait() and "drop"
+    )
+    watcher = follow([env.apply(config_map(home)).after], proxy.kubeconfig)
+    assert eventually(watcher.stamps, "a second watch")
+    released.set()
+
+
+def test_rights_in_one_namespace_are_enough_and_none_leave_it_to_the_poll(cluster, env, follow, home):
+    grant(cluster, home, [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"]}])
+    allowed, forbidden = (env.apply(body).after for body in (config_map(home), secret(home)))
+    watcher = follow([allowed, forbidden], context="tenant")
+    assert watcher.stamps() is None
+    watcher.follow([Ref.of(allowed)])
+    assert list(eventually(watcher.stamps, "the watch")) == [Ref.of(allowed)]
+
+
+def test_a_kind_that_is_defined_later_is_watched_then(cluster, run, follow, home, group):
+    watcher = follow([widget(group, home)])
+    put(cluster, widget_crd(group))
+    put(cluster, widget(group, home))
+    run().apply(widget(group, home))
+    assert list(eventually(watcher.stamps, "the watch")) == [Ref.of(widget(group, home))]
+
+
+def test_threads_are_bounded_and_end_on_close(env, follow, home, monkeypatch):
+    eventually(lambda: not watch_threads(), "earlier watches to end")
+    monkeypatch.setattr(watch, "MOST_WATCHES", 1)
+    bodies = [env.apply(body).after for body in (config_map(home), secret(home))]
+    watcher = follow(bodies[:1])
+    eventually(watcher.stamps, "the watch")
+    watcher.follow(list(map(Ref.of, bodies)))
+    assert (len(watch_threads()), watcher.stamps()) == (1, None)
+    watcher.close()
+    eventually(lambda: not watch_threads(), "the watch to end", 20)
