@@ -51,6 +51,7 @@ class SyncOptions:
     allow_hosts: tuple[str, ...] = ()
     rebind: bool = False
     timeout: float = 120.0  # seconds to wait for health
+    wait: bool = True  # False for a poller, which looks again later instead
     settings_file: str | None = None
     signers_file: str | None = None
     namespaces: tuple[str, ...] = ()  # confines the environment to these

@@ -1,0 +1,93 @@
+"""The fields in which two versions of an object differ, with secret values hidden."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gitops.model.equality import same
+from gitops.model.fieldpath import child_path
+from gitops.model.identity import Object
+from gitops.model.report import Change
+from gitops.model.secrets import masked
+
+_SHOWN_METADATA = ("labels", "annotations", "finalizers")
+_BOOKKEEPING = ("gitops.sync/owner", "gitops.sync/environment", "kubectl.kubernetes.io/last-applied-configuration")
+
+
+def diff(before: Object | None, after: Object | None, child: str | None = None, hide_all: bool = False) -> list[Change]:
+    """Leaves out status and what the server or this tool sets. A whole object comes or goes field by top field."""
+    old, new = _content(before), _content(after)
+    if before is not None and after is not None:
+        old["metadata"].pop("name"), new["metadata"].pop("name")
+        old["metadata"], new["metadata"] = ({"labels": {}, "annotations": {}} | side["metadata"] for side in (old, new))
+    shown_old, shown_new = (
+        masked({"kind": (body or {}).get("kind")} | content, everything=hide_all)
+        for body, content in ((before, old), (after, new))
+    )
+    return [Change(*change, child) for change in _walk("", old, new, shown_old, shown_new)]
+
+
+def differs(before: Object | None, after: Object | None) -> bool:
+    """Whether a write changed more than status and counters."""
+    if before is None or after is None:
+        return before is not after
+    return not same(_written_part(before), _written_part(after))
+
+
+def _written_part(body: Object) -> Object:
+    metadata = {key: body["metadata"].get(key) for key in (*_SHOWN_METADATA, "uid", "ownerReferences")}
+    return body | {"metadata": metadata, "status": None}
+
+
+def _content(body: Object | None) -> Object:
+    if body is None:
+        return {"metadata": {}}
+    metadata = {"name": body["metadata"].get("name")}
+    for key in _SHOWN_METADATA:
+        value = body["metadata"].get(key)
+        if isinstance(value, dict):
+            value = {name: text for name, text in value.items() if name not in _BOOKKEEPING}
+        if value:
+            metadata[key] = value
+    rest = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "metadata", "status")}
+    return {"metadata": metadata, **rest}
+
+
+def _walk(path: str, old: Any, new: Any, shown_old: Any, shown_new: Any) -> Iterator[tuple[str, Any, Any]]:
+    if same(old, new):
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in new | old:
+            sides = (side.get(key) for side in (old, new, shown_old, shown_new))
+            yield from _walk(child_path(path, key), *sides)
+    elif isinstance(old, list) and isinstance(new, list) and (pairs := _pair_items(old, new)):
+        for was, now in pairs:
+            sides = (_item(side, at) for side, at in ((old, was), (new, now), (shown_old, was), (shown_new, now)))
+            yield from _walk(child_path(path, was or 0 if now is None else now), *sides)
+    else:
+        yield path, shown_old, shown_new
+
+
+def _item(items: list[Any], index: int | None) -> Any:
+    return None if index is None else items[index]
+
+
+def _pair_items(old: list[Any], new: list[Any]) -> list[tuple[int | None, int | None]]:
+    """Indexes of the items to compare: by name where that explains the change, so an insertion is one change."""
+    old_names, new_names = _indexes_by_name(old), _indexes_by_name(new)
+    if old_names and new_names:
+        kept = [name for name in new_names if name in old_names]
+        if kept == [name for name in old_names if name in new_names] and len(old) != len(new):
+            return [(old_names.get(name), new_names.get(name)) for name in new_names | old_names]
+    if len(old) != len(new) and not all(isinstance(item, dict) for item in (*old, *new)):
+        return []  # a list of words reads best whole
+    longest = max(len(old), len(new))
+    return [(at if at < len(old) else None, at if at < len(new) else None) for at in range(longest)]
+
+
+def _indexes_by_name(items: list[Any]) -> dict[str, int]:
+    found = {
+        item["name"]: at
+        for at, item in enumerate(items)
+        if isinstance(item, dict) and isinstance(item.get("name"), str)
+    }
+    return found if len(found) == len(items) else {}
