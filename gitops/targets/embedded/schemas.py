@@ -1,0 +1,72 @@
+"""Which kinds the embedded target knows, and what it checks each one against."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gitops.kinds.registry import kind_infos
+from gitops.model.identity import CRD, KindInfo, Object, Ref, group_of
+from gitops.model.manifest import Manifest
+from gitops.model.problem import Problem, error
+from gitops.targets.embedded.overlay import Overlay
+from gitops.validation.catalog import builtin_kinds, crd_kind_info, unknown_kind
+
+
+class Verdict(NamedTuple):
+    body: Object  # as it would be stored
+    problems: list[Problem]
+    checked: bool  # whether there was a schema
+
+
+class Schemas:
+    """Built-in kinds, then the live CRDs, then those under `schemas:`, then the built-in controllers' kinds."""
+
+    def __init__(self, objects: Overlay, declared: Sequence[Manifest], refuse_unknown: bool) -> None:
+        self._objects, self._declared, self._refuse_unknown = objects, declared, refuse_unknown
+        self._by_group: dict[str, dict[str, tuple[KindInfo, Object]]] = {}
+
+    def forget(self) -> None:
+        """Call this when a CRD may have changed."""
+        self._by_group.clear()
+
+    def kind_info(self, group: str, kind: str) -> KindInfo | None:
+        known = builtin_kinds().get((group, kind)) or kind_infos().get((group, kind))
+        return known or next((info for info, _ in self._defined(group).values() if info.kind == kind), None)
+
+    def kinds(self) -> list[KindInfo]:
+        names = [crd.name for crd in self._objects.of_kind(*CRD)] + [manifest.name for manifest in self._declared]
+        groups = sorted({name.partition(".")[2] for name in names})
+        defined = (info for group in groups for info, _ in self._defined(group).values())
+        by_kind = {(info.group, info.kind): info for info in defined}
+        return list({**builtin_kinds(), **by_kind, **kind_infos()}.values())
+
+    def check(self, body: Object, old: Object | None) -> Verdict:
+        from gitops.validation.admission import admit, check_metadata  # a run that changes nothing needs neither
+
+        api_version, kind = body["apiVersion"], body["kind"]
+        group, version = group_of(api_version), api_version.rpartition("/")[2]
+        info, crd = builtin_kinds().get((group, kind)), None
+        if info is None:
+            info, crd = self._defined(group).get(kind, (None, None))
+        if info and version in info.versions:
+            admitted = admit(body, old, crd)
+            return Verdict(admitted.body, list(admitted.problems), True)
+        problems = list(check_metadata(body))
+        if (own := kind_infos().get((group, kind))) and version in own.versions:
+            return Verdict(body, problems, True)  # its controller's model checks the rest
+        others = (*kind_infos().values(), *(info for info, _ in self._defined(group).values()))
+        if doubt := unknown_kind(api_version, kind, others):
+            problems.append(doubt)
+        if self._refuse_unknown and not (doubt and doubt.severity == "error"):
+            message = f"no schema is known for {kind} in {api_version}; add its CRD to the repository or to `schemas:`"
+            problems.append(error("UnknownKind", message, "kind"))
+        return Verdict(body, problems, False)
+
+    def live_crds(self, group: str) -> list[Ref]:
+        return [crd for crd in self._objects.of_kind(*CRD) if crd.name.partition(".")[2] == group]
+
+    def _defined(self, group: str) -> dict[str, tuple[KindInfo, Object]]:
+        if group not in self._by_group:
+            declared = [crd.document.body() for crd in self._declared if crd.name.partition(".")[2] == group]
+            live = [stored.body for ref in self.live_crds(group) if (stored := self._objects.get(ref))]
+            self._by_group[group] = {info.kind: (info, crd) for crd in declared + live if (info := crd_kind_info(crd))}
+        return self._by_group[group]

@@ -1,0 +1,273 @@
+"""The embedded target: an API server's behaviour over an overlay. Nothing is stored until the run commits it."""
+
+import base64
+import builtins
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from gitops.model.clock import timestamp
+from gitops.model.equality import same
+from gitops.model.identity import CRD, NAMESPACE, SECRET, KindInfo, Object, Ref, dig, namespace_ref
+from gitops.model.manifest import Manifest
+from gitops.model.ownership import Owner, owner_id
+from gitops.model.problem import Problem, Refused, error, errors
+from gitops.model.settings import Settings
+from gitops.targets.embedded.backing import MemoryBacking, system_namespaces
+from gitops.targets.embedded.merge import Merger, with_live_values
+from gitops.targets.embedded.overlay import Overlay, Stored, owner_uids
+from gitops.targets.embedded.schemas import Schemas, Verdict
+from gitops.targets.interface import Stamp, Write, Written
+from gitops.validation.catalog import KUBERNETES_VERSION, builtin_kinds, crd_kind_info
+from state.rows import LiveChanges, LiveObject
+
+GIT = "gitops"  # the manager of the fields that a manifest sets
+SOMEONE_ELSE = "someone-else"  # the manager of what `gitops live apply` sets
+NEVER_RECREATED = ("Namespace", "CustomResourceDefinition", "PersistentVolume", "PersistentVolumeClaim")
+_SERVER_SET = ("uid", "resourceVersion", "generation", "creationTimestamp")
+_FIRST_STATUS = {
+    NAMESPACE: {"phase": "Active"},
+    CRD: {"conditions": [{"type": name, "status": "True"} for name in ("NamesAccepted", "Established")]},
+}
+
+
+class Candidate(NamedTuple):
+    """A write that has been merged and checked, but not made."""
+
+    ref: Ref
+    before: Object | None
+    stored: Stored
+    problems: builtins.list[Problem]
+    drifted: bool
+    checked: bool
+    recreate: bool
+
+
+class EmbeddedTarget:
+    name = "embedded"
+    kubernetes_version = KUBERNETES_VERSION
+    concurrency = 1
+
+    def __init__(
+        self,
+        backing: MemoryBacking,
+        owner: Owner,
+        settings: Settings | None = None,
+        schemas: Sequence[Manifest] = (),
+    ) -> None:
+        self.objects = Overlay(backing)
+        self._backing, self._owner, self._settings = backing, owner, settings or Settings()
+        self.schemas = Schemas(self.objects, schemas, self._settings.unknown_kinds == "fail")
+        self._version = backing.version
+        self._external = {_fold_kind(name) for name in self._settings.external}
+        self._seed()
+
+    def kind_info(self, group: str, kind: str) -> KindInfo | None:
+        return self.schemas.kind_info(group, kind)
+
+    def kinds(self) -> Sequence[KindInfo]:
+        return self.schemas.kinds()
+
+    def is_external(self, ref: Ref) -> bool:
+        return bool(self._external) and _fold_kind(str(ref)) in self._external
+
+    def get(self, ref: Ref) -> Object | None:
+        stored = self.objects.get(ref)
+        return stored.body if stored else None
+
+    def list(self, group: str, kind: str, namespace: str | None = None) -> Sequence[Object]:
+        return self._bodies(self.objects.of_kind(group, kind, namespace))
+
+    def stamps(self, refs: Collection[Ref]) -> Mapping[Ref, Stamp]:
+        return {ref: stamp for ref in refs if (stamp := self.objects.stamp(ref))}
+
+    def apply(self, write: Write, manager: str = GIT) -> Written:
+        return self.store(self.prepare(write, manager))
+
+    def prepare(self, write: Write, manager: str = GIT, replacing: Collection[str] = ()) -> Candidate:
+        """Merge and check. The managers in `replacing` give up the object, and their fields count as this one's."""
+        ref, wanted = Ref.of(write.body), write.body
+        stored = self.objects.get(ref)
+        if stored is None:
+            body, problems, checked = self.check(wanted, None)
+            fresh = Stored(body, {manager: _as_stored(ref, wanted)})
+            return Candidate(ref, None, fresh, problems + self._missing_namespace(ref), False, checked, False)
+
+        live, merger = stored.body, Merger(ref.kind, ref.group_kind in builtin_kinds())
+        applied = {name: fields for name, fields in stored.applied.items() if name != manager and name not in replacing}
+        last = next((stored.applied[name] for name in (manager, *replacing) if name in stored.applied), {})
+        last, wanted = (with_live_values(side, live, write.ignored_fields) for side in (last, wanted))
+        co_owners = [fields for name, fields in applied.items() if name != SOMEONE_ELSE]
+        merged = with_server_fields(merger.merge(live, last, wanted, co_owners), live)
+        body, problems, checked = self.check(merged, live)
+        only_immutable = {problem.reason for problem in errors(problems)} == {"Immutable"}
+        recreate = write.force and only_immutable and ref.kind not in NEVER_RECREATED
+        if recreate:
+            body, problems, checked = self.check(write.body, None)
+            applied = {}
+        if manager == GIT and (other := owner_id(live, ref)) not in (None, self._owner.id, *write.takes_over):
+            problems.append(error("OwnedByAnother", f"{ref} belongs to another environment ({other})", "metadata.name"))
+        candidate = Stored(body, applied | {manager: _as_stored(ref, wanted)})
+        return Candidate(ref, live, candidate, problems, not merger.covers(live, last), checked, recreate)
+
+    def check(self, body: Object, old: Object | None) -> Verdict:
+        return self.schemas.check(body, old)
+
+    def store(self, candidate: Candidate) -> Written:
+        if errors(candidate.problems):
+            raise Refused(*candidate.problems)
+        if candidate.recreate and candidate.before:
+            self.delete(candidate.ref, candidate.before["metadata"]["uid"])
+        after = self.put(candidate.ref, candidate.stored)
+        return Written(candidate.before, after, tuple(candidate.problems), candidate.drifted, (), candidate.checked)
+
+    def put(self, ref: Ref, new: Stored) -> Object:
+        """Store without checking. However often a run writes an object, its counters rise at most once."""
+        current, original = self.objects.get(ref), self._backing.load(ref)
+        body = new.body
+        if current is None:
+            born = {"uid": str(uuid.uuid4()), "creationTimestamp": timestamp()}
+            body = body | {"metadata": body["metadata"] | born}
+            if ref.group_kind in _FIRST_STATUS:
+                body["status"] = _FIRST_STATUS[ref.group_kind]
+        elif same(body, current.body):
+            if not same(new.applied, current.applied):
+                self.objects.put(ref, Stored(current.body, new.applied))
+            return current.body
+        start = original.body if original and original.body["metadata"].get("uid") == body["metadata"]["uid"] else None
+        if start and same(with_server_fields(body, start), start):
+            body = start
+        else:
+            self._version += 1
+            generation = start["metadata"].get("generation", 1) + (not same(_spec(start), _spec(body))) if start else 1
+            counters = {"generation": generation, "resourceVersion": str(self._version)}
+            body = body | {"metadata": body["metadata"] | counters}
+        self._write(ref, Stored(body, new.applied))
+        return body
+
+    def set_status(self, ref: Ref, status: Object) -> None:
+        if stored := self.objects.get(ref):
+            self.put(ref, stored._replace(body=stored.body | {"status": status}))
+
+    def release(self, ref: Ref, manager: str) -> None:
+        """Take away a manager's fields, and leave the object."""
+        stored = self.objects.get(ref)
+        if stored and manager in stored.applied:
+            names = {
+                key: stored.body["metadata"][key] for key in ("name", "namespace") if key in stored.body["metadata"]
+            }
+            nothing = {"apiVersion": stored.body["apiVersion"], "kind": ref.kind, "metadata": names}
+            emptied = self.prepare(Write(nothing), manager).stored
+            self.put(
+                ref, Stored(emptied.body, {name: kept for name, kept in emptied.applied.items() if name != manager})
+            )
+
+    def delete(self, ref: Ref, uid: str) -> None:
+        if not (stamp := self.objects.stamp(ref)) or stamp.uid != uid:
+            return
+        if ref in system_namespaces():
+            raise Refused(
+                error("Forbidden", f'namespaces "{ref.name}" is forbidden: this namespace may not be deleted')
+            )
+        doomed = [ref]
+        while doomed:
+            if self.objects.stamp(going := doomed.pop()):
+                doomed += self._contents(going)
+                self._write(going, None)
+
+    def contents(self, ref: Ref) -> Sequence[Object]:
+        return self._bodies(self._contents(ref))
+
+    def rollback(self, savepoint: int) -> None:
+        if any(ref.group_kind == CRD for ref in self.objects.changes_since(savepoint)):
+            self.schemas.forget()
+        self.objects.rollback(savepoint)
+
+    def changes(self) -> LiveChanges:
+        """What the store must write for this run to have happened."""
+        written, deleted = [], []
+        for ref, stored in self.objects.written.items():
+            original = self._backing.load(ref)
+            if stored is None:
+                deleted += [ref] if original else []
+            elif original is None or not same(tuple(stored), tuple(original)):
+                uid, version = stored.body["metadata"]["uid"], int(stored.body["metadata"]["resourceVersion"])
+                written.append(
+                    LiveObject(ref, uid, version, owner_uids(stored.body), stored.body, dict(stored.applied))
+                )
+        read = self._backing.version
+        return LiveChanges(read, self._version + 1 if written or deleted else read, written, deleted)
+
+    def as_backing(self) -> MemoryBacking:
+        """Live state as this run leaves it, for another run to start from without a store."""
+        refs = {*self._backing.all_refs(), *self.objects.written}
+        return MemoryBacking({ref: stored for ref in refs if (stored := self.objects.get(ref))}, self._version)
+
+    def _seed(self) -> None:
+        for ref in system_namespaces():
+            if self.objects.stamp(ref) is None:
+                self.put(ref, Stored({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ref.name}}, {}))
+
+    def _write(self, ref: Ref, stored: Stored | None) -> None:
+        self.objects.put(ref, stored)
+        if ref.group_kind == CRD:
+            self.schemas.forget()
+
+    def _bodies(self, refs: Collection[Ref]) -> builtins.list[Object]:
+        self._backing.preload(refs)
+        return [body for ref in refs if (body := self.get(ref))]
+
+    def _contents(self, ref: Ref) -> builtins.list[Ref]:
+        if not (body := self.get(ref)):
+            return []
+        uid = body["metadata"]["uid"]
+        held = [dependent for dependent in self.objects.owned_by(uid) if not self._has_other_owner(dependent, uid)]
+        if ref.group_kind == NAMESPACE:
+            held += self.objects.in_namespace(ref.name)
+        elif ref.group_kind == CRD and (info := crd_kind_info(body)):
+            held += self.objects.of_kind(info.group, info.kind)
+        return sorted(set(held))
+
+    def _has_other_owner(self, ref: Ref, uid: str) -> bool:
+        """Garbage collection spares an object while any of its owners exists."""
+        for owner in dig(self.get(ref), "metadata", "ownerReferences"):
+            group = owner["apiVersion"].rpartition("/")[0]
+            stamps = (
+                self.objects.stamp(Ref(group, owner["kind"], where, owner["name"])) for where in (ref.namespace, "")
+            )
+            if owner["uid"] != uid and any(stamp and stamp.uid == owner["uid"] for stamp in stamps):
+                return True
+        return False
+
+    def _missing_namespace(self, ref: Ref) -> builtins.list[Problem]:
+        home = namespace_ref(ref.namespace)
+        if not ref.namespace or self.objects.stamp(home) or self.is_external(home):
+            return []
+        message = (
+            f'namespaces "{ref.namespace}" not found; add it to the repository or, if someone else makes it, '
+            f"add this to .gitops.yaml: external: [{home}]"
+        )
+        return [error("NamespaceNotFound", message, "metadata.namespace")]
+
+
+def _fold_kind(name: str) -> str:
+    kind, _, rest = name.partition("/")
+    return f"{kind.lower()}/{rest}"
+
+
+def _spec(body: Object) -> Object:
+    return {key: value for key, value in body.items() if key not in ("apiVersion", "metadata", "status")}
+
+
+def with_server_fields(body: Object, source: Object) -> Object:
+    kept = {key: source["metadata"][key] for key in _SERVER_SET if key in source["metadata"]}
+    return body | {"metadata": body["metadata"] | kept}
+
+
+def _as_stored(ref: Ref, fields: Object) -> Object:
+    """The fields as they will be found live: a Secret's stringData becomes data."""
+    text, data = fields.get("stringData"), fields.get("data") or {}
+    if ref.group_kind != SECRET or not isinstance(text, dict) or not isinstance(data, dict):
+        return fields
+    encoded = {key: base64.b64encode(str(value or "").encode()).decode() for key, value in text.items()}
+    return {key: value for key, value in fields.items() if key != "stringData"} | {"data": data | encoded}
