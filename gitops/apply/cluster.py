@@ -1,0 +1,277 @@
+"""Writing to a cluster, where the real operators are the controllers and ours only rehearse."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from gitops.apply.exemptions import clear_hook, is_hands_off
+from gitops.apply.job import Job
+from gitops.apply.memory import Memory
+from gitops.apply.rehearsal import Rehearsal, Rehearsed
+from gitops.apply.unit import Unit
+from gitops.apply.waiting import Waiter
+from gitops.apply.writer import Fallout
+from gitops.kinds.registry import controller, kind_infos
+from gitops.model.identity import NAMESPACE, Object, Ref, dig
+from gitops.model.problem import Problem, Refused, errors, warning
+from gitops.model.secrets import holds_secret
+from gitops.plan.desired import provisions_of
+from gitops.plan.diff import differs
+from gitops.targets.cluster.target import ClusterTarget
+from gitops.targets.embedded.overlay import stamp_of
+from gitops.targets.interface import Stamp, Written
+from gitops.validation.catalog import unknown_kind
+
+_MOST_EVENTS_AN_OBJECT = 5
+
+
+class ClusterWriter:
+    def __init__(
+        self, job: Job, target: ClusterTarget, pool: Executor, watched: Mapping[Ref, Stamp] | None = None
+    ) -> None:
+        """`watched` are the stamps as a watch knows them, which saves asking."""
+        self.target, self._job, self._pool, self._watched = target, job, pool, watched
+        self._stamps: dict[Ref, Stamp] = {}
+        self._rehearsal = Rehearsal(job, target)
+        self._waiter = Waiter(job, target, self._rehearsal, self._stamps, self.each)
+        self._promised: dict[Ref, Unit] = {}  # the namespaces and kinds that an operator should make, and for whom
+        self._early: set[Unit] = set()  # refused for want of something that may yet appear
+
+    def look(self, units: Collection[Unit]) -> None:
+        refs = [unit.ref for unit in units if unit.uid]
+        known = self._watched
+        self._stamps |= known if known is not None and all(ref in known for ref in refs) else self.target.stamps(refs)
+
+    def state_of(self, unit: Unit) -> str | None:
+        stamp = self._stamps.get(unit.ref)
+        if stamp is None or unit.ref.group_kind in kind_infos():  # a rehearsal reads what no stamp here covers
+            return None
+        return f"{stamp.uid}@{stamp.resource_version}"
+
+    def exists(self, ref: Ref) -> bool:
+        return self.target.get(ref) is not None
+
+    def prepare(self, units: Collection[Unit]) -> None:
+        self._job.surroundings.intend([unit for unit in units if unit.record is None])
+
+    def each(self, units: Sequence[Unit], act: Callable[[Unit], None]) -> None:
+        futures = [self._pool.submit(act, unit) for unit in units]
+        try:
+            for future in futures:
+                future.result()
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def write(self, units: Sequence[Unit]) -> None:
+        self._rehearsal.cluster_changed()
+        rehearsed = {unit: self._rehearse(unit) for unit in units if unit.ref.group_kind in kind_infos()}
+        cleared = [unit for unit in units if unit.policy.hook and self._clear(unit)]
+        for unit in self._lingering(cleared):
+            unit.held = "progressing"
+        self.each([unit for unit in units if not unit.held], lambda unit: self._sync(unit, rehearsed.get(unit)))
+        for unit in rehearsed:
+            self._promise(unit)
+
+    def hold(self, unit: Unit) -> None:
+        try:
+            if (good := self._last_good(unit)) and not is_hands_off(unit, self.target):
+                self._apply(unit, good, good, healing=True)
+        except Refused as refusal:
+            known = {problem.message for problem in unit.problems}
+            fresh = (problem for problem in refusal.problems if problem.message not in known)
+            unit.add(*(replace(p, message=f"while restoring the last good spec: {p.message}") for p in fresh))
+
+    def stale(self) -> Iterable[Unit]:
+        while self._early and self._waiter.pause():
+            self._job.surroundings.progress("waiting for an operator", 0, len(self._early))
+            self.target.refresh_kinds()
+            if ready := {unit for unit in self._early if self._can_be_written(unit)}:
+                self._early -= ready
+                return ready
+        for unit in self._early:
+            self._excuse_if_promised(unit)
+        self._early.clear()
+        return ()
+
+    def await_health(self, units: Collection[Unit]) -> None:
+        self._waiter.until_healthy(units)
+
+    def await_deletion(self, units: Collection[Unit]) -> None:
+        for unit in self._lingering(units):
+            unit.gone, unit.left = False, True
+
+    def fallout(self, unit: Unit, live: Object | None) -> Fallout:
+        return self._rehearsal.fallout(unit.ref, live) if live else Fallout()
+
+    def cause_in_git(self, ref: Ref) -> Ref | None:
+        return None  # the operators know whose child an object is; this tool does not
+
+    def is_incidental(self, ref: Ref, live: Object, root: Ref) -> bool:
+        kind = controller(*root.group_kind)
+        return bool(kind and kind.operator_made(live))
+
+    def delete(self, unit: Unit, live: Object | None) -> None:
+        if live:
+            self._job.surroundings.before_write()
+            unit.uid, unit.waiting_since = live["metadata"]["uid"], None
+            self.target.delete(unit.ref, live["metadata"]["uid"])
+
+    def announce(self, failures: Iterable[tuple[Unit, Problem]]) -> None:
+        by_unit: dict[Unit, list[Problem]] = {}
+        for unit, problem in failures:
+            by_unit.setdefault(unit, []).append(problem)
+
+        def warn(unit: Unit) -> None:
+            metadata = {"name": unit.ref.name, "namespace": unit.ref.namespace, "uid": unit.uid}
+            about = {"apiVersion": unit.api_version, "kind": unit.ref.kind, "metadata": _present(metadata)}
+            try:
+                for problem in by_unit[unit][:_MOST_EVENTS_AN_OBJECT]:
+                    self.target.warn(about, problem)
+            except Refused as refusal:
+                unit.add(warning("EventNotSent", f"the cluster did not take an Event for this failure: {refusal}"))
+
+        if not self._job.options.dry_run:
+            self.each(list(by_unit), warn)
+
+    def _rehearse(self, unit: Unit) -> Rehearsed | None:
+        assert unit.desired and unit.work
+        if not unit.policy.rehearse:
+            return None
+        rehearsed = self._rehearsal.run(unit, unit.desired.body())
+        unit.work.offered = rehearsed.children
+        return rehearsed
+
+    def _sync(self, unit: Unit, rehearsed: Rehearsed | None) -> None:
+        assert unit.desired and unit.work
+        if is_hands_off(unit, self.target):
+            return
+        body, memory = unit.desired.body(), self._job.memory(unit)
+        unit.add(*(rehearsed.problems if rehearsed else ()))
+        try:
+            if errors(unit.problems):
+                raise Refused
+            written = self._apply(unit, body, body if unit.spec == memory.last_good_spec else memory.last_good)
+        except Refused as refusal:
+            unit.add(*refusal.problems)
+            unit.work.refused = self._attempted(unit, body)
+            if self._may_pass_later(unit):
+                self._early.add(unit)
+            if unit.spec != memory.last_good_spec or not refusal.problems:
+                self.hold(unit)
+            return
+        unit.work.memory = self._remember(unit, body, memory, rehearsed)
+        unit.hook_ran_for = self._job.content if unit.policy.hook else None
+        changed = differs(written.before, written.after)
+        unit.waiting_since = None if changed and unit.spec != memory.last_good_spec else unit.waiting_since
+        if not (changed and self._job.options.dry_run):  # the health of a write that was not made is unknown
+            try:
+                self._waiter.judge(unit, written.after)
+            except Refused as refusal:
+                unit.add(*refusal.problems)
+
+    def _apply(self, unit: Unit, body: Object, previous: Object | None, healing: bool = False) -> Written:
+        assert unit.work
+        job, work = self._job, unit.work
+        write = job.write_of(unit, body, previous)
+        job.surroundings.before_write()
+        try:
+            written = self.target.apply(write)
+        except Refused as refusal:
+            taken = any(problem.reason == "OwnedByAnother" for problem in refusal.problems)
+            if not (taken and (releasing := job.surroundings.releasing(unit.ref))):
+                raise
+            written = self.target.apply(write._replace(takes_over=releasing))
+        before, after = written.before, written.after
+        if differs(before, after):
+            work.touch(unit.ref, before, after)
+            vanished = before is None and unit.uid is not None and not unit.policy.hook
+            work.drifted |= written.drifted or vanished
+            work.drifted_by = written.drifted_by
+            work.adopted |= before is not None and unit.uid is None and job.owner.claim_on(before, unit.ref) != "ours"
+        self._stamps[unit.ref], unit.uid = stamp_of(after), dig(after, "metadata", "uid")
+        if not healing:
+            unit.checked, unit.generation = written.checked, dig(after, "metadata", "generation") or 1
+            unit.add(*written.warnings)
+        return written
+
+    def _attempted(self, unit: Unit, body: Object) -> tuple[Object | None, Object]:
+        """The change that was meant, as far as it is known without the server's merge."""
+        if unit.uid and unit.ref in self._stamps:
+            return self._job.memory(unit).last_good or body, body
+        try:
+            return (body if self.exists(unit.ref) else None), body
+        except Refused:
+            return None, body  # the refusal of the write has been reported, and this is the same one
+
+    def _remember(self, unit: Unit, body: Object, memory: Memory, rehearsed: Rehearsed | None) -> Memory:
+        assert unit.desired
+        revision, encrypted = self._job.snapshot.revision, unit.desired.manifest.encrypted
+        fetcher = rehearsed.context.fetcher if rehearsed else None
+        fetched = {url: found for url, found in fetcher.fetched.items() if not holds_secret(found)} if fetcher else {}
+        sent = tuple(sorted(fetcher.credentials_sent)) if fetcher else ()
+        kept = Memory(last_good_spec=unit.spec, fetched=fetched, credentials_sent=sent, encrypted=encrypted)
+        if not encrypted and not holds_secret(body):
+            return replace(kept, last_good=body)
+        if unit.spec == memory.last_good_spec and memory.last_good_commit:
+            return replace(kept, last_good_commit=memory.last_good_commit)
+        return replace(kept, last_good_commit=None if revision.dirty else revision.sha)
+
+    def _last_good(self, unit: Unit) -> Object | None:
+        memory = self._job.memory(unit)
+        if unit.desired and unit.spec == memory.last_good_spec and not unit.desired.manifest.sealed:
+            return unit.desired.body()
+        if memory.last_good_commit:
+            return self._job.surroundings.manifest_at(memory.last_good_commit, unit.ref)
+        return memory.last_good
+
+    def _clear(self, unit: Unit) -> bool:
+        self._job.surroundings.before_write()
+        return clear_hook(unit, self.target)
+
+    def _lingering(self, units: Collection[Unit]) -> list[Unit]:
+        return [] if self._job.options.dry_run else self._waiter.until_gone(units)
+
+    def _promise(self, unit: Unit) -> None:
+        """Note what the operator will make of a unit, so that objects which need it wait rather than fail."""
+        assert unit.desired and unit.work
+        if not unit.broken:
+            refs, kinds = provisions_of([unit.desired.body(), *unit.work.offered.values()])
+            self.target.expect([ref.name for ref in refs if ref.group_kind == NAMESPACE], kinds)
+            self._promised |= dict.fromkeys((*refs, *(Ref(info.group, info.kind, "", "") for info in kinds)), unit)
+
+    def _wanting(self, unit: Unit) -> Ref | None:
+        """The namespace or the kind for want of which the unit was refused, if that is all that is wrong."""
+        reasons = {problem.reason for problem in errors(unit.problems)}
+        if reasons == {"NamespaceNotFound"}:
+            return Ref(*NAMESPACE, "", unit.ref.namespace)
+        return Ref(*unit.ref.group_kind, "", "") if reasons == {"UnknownKind"} else None
+
+    def _may_pass_later(self, unit: Unit) -> bool:
+        if (wanted := self._wanting(unit)) is None or wanted.name:
+            return wanted in self._promised
+        mistake = unknown_kind(unit.api_version, unit.ref.kind, self.target.kinds())
+        return mistake is None
+
+    def _can_be_written(self, unit: Unit) -> bool:
+        wanted = self._wanting(unit)
+        if wanted and wanted.name:
+            try:
+                return self.exists(wanted)
+            except Refused:
+                return True  # only the write itself can tell
+        if info := self.target.kind_info(*unit.ref.group_kind):
+            self._job.rescope(unit, info)
+        return info is not None
+
+    def _excuse_if_promised(self, unit: Unit) -> None:
+        wanted = self._wanting(unit)
+        if wanted and (maker := self._promised.get(wanted)):
+            what = str(wanted) if wanted.name else f"the kind {wanted.kind}"
+            message = f"it needs {what}, which the operator of {self._job.where(maker.ref)} has not made yet"
+            unit.problems, unit.held = (), "progressing"
+            unit.verdict = self._waiter.still(unit, warning("Waiting", message))
+
+
+def _present(metadata: Mapping[str, str | None]) -> Object:
+    return {key: value for key, value in metadata.items() if value}

@@ -1,0 +1,97 @@
+"""Documents from a URL or from the mirror that stands for it, fetched no more often than needed."""
+
+import posixpath
+from collections.abc import Callable
+from dataclasses import replace
+from urllib.parse import unquote, urlsplit
+
+from gitops.apply.job import Job
+from gitops.apply.memory import Memory
+from gitops.apply.watching import file_key
+from gitops.model.identity import Object, Ref
+from gitops.model.problem import Refused, error, warning
+from gitops.net.urls import without_credentials
+
+
+class Fetcher:
+    """Fetches for one object."""
+
+    def __init__(self, job: Job, memory: Memory, reuse: bool, watch: Callable[[Ref], None]) -> None:
+        self._job, self._memory, self._reuse, self._watch = job, memory, reuse, watch
+        self.fetched: dict[str, list[Object]] = {}
+        self.credentials_sent: set[str] = set()
+        self.failed = False
+
+    def fetch(self, url: str, authorization: str | None, again: bool) -> list[Object]:
+        try:
+            if (path := self._mirrored(url)) is not None:
+                return self._read(url, path)
+            if self._reuse and not again and url in self._memory.fetched:
+                self.credentials_sent.update(self._memory.credentials_sent)
+                self.fetched[url] = self._memory.fetched[url]
+            else:
+                self.fetched[url] = self._request(url, authorization)
+        except Refused:
+            self.failed = True
+            raise
+        return self.fetched[url]
+
+    def _request(self, url: str, authorization: str | None) -> list[Object]:
+        from gitops.net.download import download
+        from gitops.net.guard import is_allowed
+
+        options, shown = self._job.options, without_credentials(url)
+        if options.untrusted:
+            raise Refused(warning("NotFetched", f"{shown} was not fetched or checked: this source is not trusted"))
+        if authorization is not None:
+            sent = self._job.ledger.keyed_hash(f"{'/'.join(url.split('/')[:3])} {authorization}")
+            if (
+                options.dry_run
+                and sent not in self._memory.credentials_sent
+                and not is_allowed(url, options.allow_hosts)
+            ):
+                cause = "a dry run sends a secretRef nowhere new, unless given --allow-host"
+                raise Refused(warning("NotFetched", f"{shown} was not fetched or checked: {cause}"))
+            self.credentials_sent.add(sent)
+        if (url, authorization) not in self._job.answers:
+            try:
+                data = download(url, authorization=authorization, allow_hosts=options.allow_hosts)
+                self._job.answers[url, authorization] = _documents(data, shown)
+            except Refused as refusal:
+                self._job.answers[url, authorization] = refusal
+        answer = self._job.answers[url, authorization]
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
+
+    def _mirrored(self, url: str) -> str | None:
+        mirrors = self._job.loaded.settings.mirrors
+        prefix = max((prefix for prefix in mirrors if url.startswith(prefix)), key=len, default=None)
+        if prefix is None:
+            return None
+        rest = unquote(urlsplit("/./" + url.removeprefix(prefix)).path)
+        if ".." in rest.split("/"):
+            raise Refused(error("FetchFailed", f"{without_credentials(url)} leads out of its mirror"))
+        return posixpath.normpath(f"./{mirrors[prefix]}/{rest}")
+
+    def _read(self, url: str, path: str) -> list[Object]:
+        self._watch(file_key(path))
+        try:
+            return _documents(self._job.snapshot.read(path), path)
+        except OSError as failure:
+            cause = f"{without_credentials(url)} is mirrored at {path}, which cannot be read: {failure.strerror}"
+            raise Refused(error("FetchFailed", cause)) from failure
+
+
+def _documents(data: bytes, name: str) -> list[Object]:
+    from gitops.manifests.parse import parse_documents
+
+    try:
+        return parse_documents(data, name)
+    except Refused as refusal:
+        # A place in the fetched text is no place in the manifest, so it goes into the message.
+        problems = (
+            replace(error("FetchFailed", f"{name}:{found.line or 1}: {found.message}"), severity=found.severity)
+            for found in refusal.problems
+        )
+        raise Refused(*problems) from refusal
