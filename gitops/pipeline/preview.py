@@ -1,0 +1,60 @@
+"""A dry run of a pull request, merged onto its base."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from gitops.apply.job import Progress
+from gitops.forges.connect import connect
+from gitops.forges.errors import REASONS, ForgeError
+from gitops.forges.forge import Forge, PullRequest
+from gitops.forges.previews import post_preview
+from gitops.model.options import ClusterOptions, SyncOptions
+from gitops.model.problem import CannotRun, error
+from gitops.model.report import Report
+from gitops.pipeline.resolve import Resolved, check_options, open_source, usage
+from gitops.pipeline.run import Run, Standing
+from gitops.record.binding import Binding
+from gitops.source.snapshot import Snapshot
+from state.store import Store
+
+
+def preview(options: SyncOptions, pull: PullRequest, bound: Binding | None, progress: Progress) -> Report:
+    """A fork is untrusted: it is compared with its base, so that it can draw out no live value, and fetches nothing."""
+    options = replace(options, dry_run=True, rebind=False, signers_file=None)
+    if pull.from_fork:
+        where = {"repo": options.repo or (bound and bound.repo), "path": options.path or (bound and bound.path)}
+        options = replace(
+            options, untrusted=True, base=pull.base_branch, target=None, cluster=ClusterOptions(), **where
+        )  # type: ignore[arg-type]
+    with Run(options, Standing(), progress, choose=_merged(pull)) as run:
+        return run.report()
+
+
+def preview_once(options: SyncOptions, number: int, allow_forks: bool, progress: Progress) -> Report:
+    """Plan one pull request and post the result. Raises what keeps it from being planned at all."""
+    check_options(options)
+    with Store.open(options.state, "read") as store:
+        bound = Binding.of(store.environment(options.environment).info())
+    resolved = Resolved(options, bound, open_source(options, options.repo or (bound.repo if bound else ".")))
+    if resolved.forge is None:
+        raise usage("--pr needs a forge: set GITOPS_TOKEN and, if the remote does not tell, --forge")
+    forge = connect(resolved.forge, options.token)
+    pull = _pull_request(forge, number)
+    if pull.from_fork and not allow_forks:
+        raise usage(f"pull request {number} is from a fork; give --allow-forks to plan it as untrusted", "ForkRefused")
+    report = preview(options, pull, bound, progress)
+    warnings = post_preview(forge, report, pull)
+    posted = not any("status was not posted" in found.message for found in warnings)
+    statuses = tuple(status._replace(delivery="sent" if posted else "local") for status in report.commit_statuses)
+    return replace(report, problems=(*report.problems, *warnings), commit_statuses=statuses)
+
+
+def _pull_request(forge: Forge, number: int) -> PullRequest:
+    try:
+        return forge.pull_request(number)
+    except ForgeError as failure:
+        raise CannotRun(error(REASONS[failure.trouble], f"cannot read pull request {number}: {failure}")) from failure
+
+
+def _merged(pull: PullRequest) -> Callable[[Resolved], Snapshot]:
+    return lambda resolved: resolved.source.merged(pull.base_branch, pull.head_ref, untrusted=pull.from_fork)

@@ -1,0 +1,119 @@
+"""What a run is to read and where it is to write: the options, completed by what the environment remembers."""
+
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gitops.forges.connect import file_url_template, resolve_forge
+from gitops.model.options import ClusterOptions, ForgeOptions, SyncOptions
+from gitops.model.ownership import Owner
+from gitops.model.problem import WrongUsage, error
+from gitops.record.binding import Binding
+from gitops.source.repository import Source
+from gitops.source.snapshot import Snapshot
+
+_ENVIRONMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
+
+
+def check_options(options: SyncOptions) -> None:
+    if not _ENVIRONMENT_NAME.fullmatch(options.environment):
+        form = "up to 63 letters, digits, '.', '_' and '-', starting with a letter or digit"
+        raise usage(f"{options.environment!r} cannot name an environment; use {form}")
+    names_cluster = options.cluster != ClusterOptions()
+    if options.target == "embedded" and names_cluster:
+        raise usage("--kubeconfig, --context and --service-account are for --target kubernetes")
+    if options.base is not None and (not options.dry_run or names_cluster or options.target == "kubernetes"):
+        raise usage("--base compares two revisions without live state, so it needs --dry-run and takes no cluster")
+
+
+def open_source(options: SyncOptions, location: str) -> Source:
+    return Source(
+        location, cache=options.cache, token=options.token, ssh_key=options.ssh_key, allow_hosts=options.allow_hosts
+    )
+
+
+def usage(message: str, reason: str = "WrongUsage") -> WrongUsage:
+    return WrongUsage(error(reason, message))
+
+
+class Resolved:
+    """`binding` is what this run asks for, and `differences` how that departs from what is `bound`."""
+
+    def __init__(self, options: SyncOptions, bound: Binding | None, source: Source) -> None:
+        self.options, self.bound, self.source = options, bound, source
+        self.differences: list[str] = []
+        same_repo = bound is not None and bound.identity == source.identity
+        path = _clean_path(options.path) if options.path is not None else bound.path if bound else ""
+        named_cluster = options.cluster != ClusterOptions()
+        target = options.target or ("kubernetes" if named_cluster else bound.target if bound else "embedded")
+        remembered = bound if bound and same_repo and not options.rebind else None
+        given_forge = options.forge if options.forge != ForgeOptions() or not bound or not same_repo else bound.forge
+        forge = resolve_forge(given_forge, source.remote_url)
+        # A forge that was only inferred from the remote is used once there is a token for it.
+        self.forge = forge if options.token or given_forge != ForgeOptions() else None
+        self.binding = Binding(
+            source.location,
+            source.identity,
+            path,
+            target,
+            Owner.of(options.environment, source.identity, path).id,
+            ref=options.ref or (remembered.ref if remembered else None),
+            branch=remembered.branch if remembered and not options.ref else None,
+            cluster=remembered_cluster(options.cluster, bound) if target == "kubernetes" else ClusterOptions(),
+            forge=given_forge,
+            web_url=file_url_template(forge) if forge else None,
+        )
+        if bound:
+            self._carry_over(bound)
+
+    def differ(self, what: str, was: object, now: object) -> None:
+        """Raises, unless the run may depart from the binding."""
+        self.differences.append(what)
+        if not (self.options.dry_run or self.options.rebind):
+            advice = "give --ref, or --rebind" if what == "branch" else "use another --env, or --rebind"
+            message = f"the environment {self.options.environment} is bound to the {what} {was}, not {now}; {advice}"
+            raise usage(message, "BoundElsewhere")
+
+    def snapshot(self, commits_only: bool, pinned: str | None) -> Snapshot:
+        source, binding = self.source, self.binding
+        if pinned:
+            return source.at(pinned)
+        if binding.ref or not source.is_worktree:
+            return source.at(binding.ref)
+        snapshot = source.at(binding.branch) if commits_only else source.on_disk(binding.path)
+        branch = snapshot.revision.ref
+        if binding.branch and branch != binding.branch:
+            self.differ("branch", binding.branch, branch or "a detached HEAD")
+        self.binding = replace(binding, branch=branch)
+        return snapshot
+
+    def _carry_over(self, bound: Binding) -> None:
+        new = self.binding
+        if bound.identity != new.identity:
+            self.differ("repository", bound.repo, new.repo)
+        if bound.path != new.path:
+            self.differ("path", bound.path or ".", new.path or ".")
+        if bound.target != new.target:
+            self.differ("target", bound.target, new.target)
+        owner = new.owner if self.options.rebind else bound.owner
+        former = tuple(old for old in dict.fromkeys((*bound.former_owners, bound.owner)) if old != owner)
+        verified = bound.verified if bound.identity == new.identity else None
+        self.binding = replace(new, owner=owner, former_owners=former, verified=verified, settings=bound.settings)
+
+
+def _clean_path(written: str) -> str:
+    path = posixpath.normpath(written.strip("/") or ".")
+    if path.split("/")[0] == "..":
+        raise usage(f"--path {written} leads out of the repository")
+    return "" if path == "." else path
+
+
+def remembered_cluster(given: ClusterOptions, bound: Binding | None) -> ClusterOptions:
+    known = bound.cluster if bound else ClusterOptions()
+    same_file = given.kubeconfig is None or str(Path(given.kubeconfig).absolute()) == known.kubeconfig
+    return ClusterOptions(
+        given.kubeconfig or known.kubeconfig,
+        given.context or (known.context if same_file else None),
+        given.service_account or known.service_account,
+    )

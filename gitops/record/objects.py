@@ -1,0 +1,73 @@
+"""An object as people see it: its live form, joined with what the last run found."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gitops.apply.memory import Memory
+from gitops.model.identity import Object, Ref, dig
+from gitops.model.problem import Problem
+from gitops.model.secrets import masked
+from gitops.targets.interface import Reader
+from state.rows import Event, Record
+from state.store import EnvironmentStore
+
+
+class ChildView(NamedTuple):
+    ref: Ref
+    children: Sequence["ChildView"]
+
+
+class ObjectView(NamedTuple):
+    ref: Ref
+    body: Object | None  # masked. If it is not `live`, the last good manifest, where one is stored
+    live: bool
+    record: Record | None  # None for a child, or for an object that someone else made
+    problems: Sequence[Problem]
+    children: Sequence[ChildView]
+    conditions: Sequence[Object]
+    events: Sequence[Event]
+
+
+def describe(store: EnvironmentStore, ref: Ref, reader: Reader | None = None) -> ObjectView | None:
+    """Without a `reader`, only the store is asked, which has no live objects of a cluster."""
+    live = reader.get(ref) if reader else next((row.body for row in store.live_objects([ref])), None)
+    record, events = store.record(ref), store.events(ref)
+    if live is None and record is None and not events:
+        return None
+    memory = Memory.from_json(store.details([ref]).get(ref, {}))
+    body = live or memory.last_good
+    conditions = dig(live, "status", "conditions")
+    return ObjectView(
+        ref,
+        body and presented(body, record),
+        live is not None,
+        record,
+        problems_of(record),
+        _children(ref, memory),
+        [found for found in conditions if isinstance(found, dict)] if isinstance(conditions, list) else [],
+        events,
+    )
+
+
+def presented(live: Object, record: Record | None, show_secrets: bool = False) -> Object:
+    """With `status.sync`, which is joined in here so that a result never changes a resourceVersion."""
+    notes = (record and record.notes) or {}
+    body = live if show_secrets else masked(live, everything=bool(notes.get("encrypted")))
+    body = body | {"metadata": {key: value for key, value in body["metadata"].items() if key != "managedFields"}}
+    if record is None:
+        return body
+    status = body["status"] if isinstance(body.get("status"), dict) else {}
+    sync = {"result": record.result, "revision": record.revision, "problems": notes.get("problems", [])}
+    on_cluster = "managedFields" in live["metadata"]  # where the operator alone says what it has observed
+    observed = {} if on_cluster else {"observedGeneration": notes.get("generation", 1)}
+    return body | {"status": observed | status | {"sync": sync}}
+
+
+def problems_of(record: Record | None) -> list[Problem]:
+    return [Problem(**problem) for problem in ((record and record.notes) or {}).get("problems", ())]
+
+
+def _children(parent: Ref, memory: Memory, line: tuple[Ref, ...] = ()) -> list[ChildView]:
+    line = (*line, parent)
+    refs = [child.slot[1] for child in memory.children if child.parent == parent and child.slot[1] not in line]
+    return [ChildView(ref, _children(ref, memory, line)) for ref in refs]

@@ -1,0 +1,59 @@
+"""How an environment stands now."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gitops.forges.outbox import delivery_warnings, with_delivery
+from gitops.model.clock import timestamp
+from gitops.model.problem import Problem, warning
+from gitops.model.report import Report
+from state.rows import Environment, Run
+from state.store import EnvironmentStore
+
+_MISSED_POLLS = 3
+_GRACE_SECONDS = 10
+
+
+class Overview(NamedTuple):
+    environment: Environment
+    latest: Run | None  # the latest that came to an end
+    running: Run | None
+    stale: bool
+    warnings: Sequence[Problem]
+
+    @property
+    def state(self) -> str:
+        """suspended, stale, new, or the latest run's outcome. What has not been polled lately is never healthy."""
+        if self.environment.suspended is not None:
+            return "suspended"
+        return "stale" if self.stale else self.latest.outcome if self.latest else "new"
+
+
+def overview(store: EnvironmentStore) -> Overview | None:
+    if (environment := store.info()) is None:
+        return None
+    runs = store.runs(limit=2)
+    busy = bool(runs) and runs[0].outcome == "running"
+    if busy and store.lease_holder() is None:
+        runs[0], busy = runs[0]._replace(outcome="interrupted"), False
+    latest = next(iter(runs[busy:]), None)
+    interval, polled_at = environment.interval, environment.polled_at or 0
+    stale = not busy and interval is not None and time.time() - polled_at > _MISSED_POLLS * interval + _GRACE_SECONDS
+    warnings = delivery_warnings(store)
+    if stale:
+        since = f"since {timestamp(polled_at)}" if polled_at else "yet"
+        warnings.append(warning("Stale", f"stale: not polled {since}, so drift and new commits go unseen"))
+    if latest and latest.outcome == "interrupted":
+        warnings.append(warning("Interrupted", f"run {latest.number} was interrupted; the next one finishes its work"))
+    return Overview(environment, latest, runs[0] if busy else None, stale, warnings)
+
+
+def latest_report(store: EnvironmentStore) -> Report | None:
+    """With what has changed since it was made: deliveries, suspension, staleness."""
+    stored, now = store.report(), overview(store)
+    if stored is None or now is None:
+        return None
+    report = with_delivery(store, Report.from_json(stored))
+    return replace(report, problems=(*report.problems, *now.warnings), suspended=now.environment.suspended)
