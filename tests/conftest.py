@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.apiserver import ApiServer
+from tests.support.command import Command
 from tests.support.gitea import running_gitea
 from tests.support.programs import programs
 from tests.support.repository import Repository
@@ -24,6 +25,11 @@ def _isolated(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def repo(tmp_path):
     return Repository(tmp_path / "repo")
+
+
+@pytest.fixture
+def gitops(tmp_path):
+    return Command(tmp_path / "state" / "state.db")
 
 
 @pytest.fixture

@@ -1,0 +1,78 @@
+"""Runs, an object's history and events, as tables or as JSON."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from gitops.cli.output import age, print_items
+from gitops.model.clock import timestamp
+from gitops.model.identity import Ref
+from gitops.report.table import table
+from state.rows import Event, ObjectChange, Run
+
+
+def print_runs(runs: Sequence[Run], output: str) -> None:
+    items = [
+        {"run": run.number, "started_at": timestamp(run.started_at), "outcome": run.outcome, **run.summary}
+        for run in runs
+    ]
+    rows = (
+        (run.number, age(run.started_at), _revision(run), run.outcome, _counts(run), run.summary.get("cause") or "")
+        for run in runs
+    )
+    _print(output, items, ("run", "age", "revision", "outcome", "objects", "cause"), rows, "No runs yet.")
+
+
+def print_object_history(changes: Sequence[ObjectChange], output: str) -> None:
+    fields = ("run", "sha", "action", "result", "drifted", "summary")
+    items = [{"at": timestamp(change.at)} | {name: getattr(change, name) for name in fields} for change in changes]
+    rows = (
+        (it.run, age(it.at), it.sha and it.sha[:7], "heal drift" if it.drifted else it.action, it.result, it.summary)
+        for it in changes
+    )
+    _print(output, items, ("run", "age", "revision", "action", "result", "detail"), rows, "No history of this object.")
+
+
+def print_events(events: Sequence[Event], output: str) -> None:
+    items = [
+        {
+            "type": event.type,
+            "reason": event.reason,
+            "message": event.message,
+            "kind": event.key[1],
+            "namespace": event.key[2] or None,
+            "name": event.key[3],
+            "count": event.times,
+            "first_at": timestamp(event.first_at),
+            "last_at": timestamp(event.last_at),
+        }
+        for event in events
+    ]
+    rows = ((last_seen(it), it.type, it.reason, Ref._make(it.key), it.message) for it in events)
+    _print(output, items, ("last seen", "type", "reason", "object", "message"), rows, "No events.")
+
+
+def last_seen(event: Event) -> str:
+    return age(event.last_at) + (f" (x{event.times} over {age(event.first_at)})" if event.times > 1 else "")
+
+
+def _print(
+    output: str, items: list[dict[str, Any]], headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str
+) -> None:
+    if output == "json":
+        print_items(items)
+    elif items:
+        click.echo(table(headers, rows))
+    else:
+        click.echo(empty, err=True)
+
+
+def _revision(run: Run) -> str | None:
+    return run.sha and run.sha[:7] + ("+edits" if run.summary["revision"]["dirty"] else "")
+
+
+def _counts(run: Run) -> str:
+    counts = run.summary.get("counts", {})
+    shown = ("create", "update", "delete", "synced", "progressing", "failed", "blocked", "kept")
+    return ", ".join(f"{counts[word]} {word}" for word in shown if counts.get(word))

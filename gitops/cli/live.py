@@ -1,0 +1,81 @@
+"""`gitops live`: change the embedded target as someone else would, to see drift found and healed."""
+
+from collections.abc import Callable
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from gitops.cli.options import store_options
+
+if TYPE_CHECKING:
+    from gitops.targets.embedded.target import EmbeddedTarget
+    from state.store import EnvironmentStore
+
+_namespace = click.option("-n", "--namespace", help="The object's namespace.")
+
+
+@click.group(short_help="Change the embedded target by hand, as kubectl would a cluster.")
+def live() -> None:
+    """Change the embedded target's live state as someone else would. The next sync reports it as drift."""
+
+
+@live.command()
+@click.option("-f", "--filename", "file", type=click.File("rb"), required=True, help="Manifests, or - for stdin.")
+@_namespace
+@store_options
+def apply(file: IO[bytes], namespace: str | None, **flags: Any) -> None:
+    """Create or update the objects in a file."""
+    from gitops.manifests.parse import parse_documents
+    from gitops.pipeline.live import default_namespace
+    from gitops.targets.embedded import by_hand
+
+    bodies = parse_documents(file.read(), file.name)
+    _edit(flags, lambda store, target: by_hand.apply(target, bodies, namespace or default_namespace(store)))
+
+
+@live.command()
+@click.argument("kind")
+@click.argument("name", required=False)
+@click.option("-p", "--patch", "text", required=True, metavar="JSON", help="A merge patch, in JSON or YAML.")
+@click.option("--type", "style", type=click.Choice(["strategic", "merge"]), default="strategic", help="As in kubectl.")
+@_namespace
+@store_options
+def patch(kind: str, name: str | None, text: str, style: str, namespace: str | None, **flags: Any) -> None:
+    """Change fields of the object KIND NAME. A null removes one."""
+    from gitops.cli.naming import named_ref
+    from gitops.manifests.parse import parse_documents
+    from gitops.targets.embedded import by_hand
+
+    patches = parse_documents(text.encode(errors="replace"), "--patch")
+    if len(patches) != 1:
+        raise click.BadParameter("it must be one JSON or YAML object", param_hint="--patch")
+    _edit(
+        flags,
+        lambda store, target: by_hand.patch(
+            target, named_ref(store, target, kind, name, namespace), patches[0], style == "strategic"
+        ),
+    )
+
+
+@live.command()
+@click.argument("kind")
+@click.argument("name", required=False)
+@_namespace
+@store_options
+def delete(kind: str, name: str | None, namespace: str | None, **flags: Any) -> None:
+    """Delete the object KIND NAME, with what it holds or owns."""
+    from gitops.cli.naming import named_ref
+    from gitops.targets.embedded import by_hand
+
+    _edit(flags, lambda store, target: by_hand.delete(target, named_ref(store, target, kind, name, namespace)))
+
+
+def _edit(flags: dict[str, Any], edit: Callable[["EnvironmentStore", "EmbeddedTarget"], list[str]]) -> None:
+    from gitops.pipeline.live import edit_live
+    from gitops.report.plain import one_line
+    from state.store import Store
+
+    with Store.open(flags["state"], "write") as opened:
+        store = opened.environment(flags["environment"])
+        for line in edit_live(store, lambda target: edit(store, target)):
+            click.echo(one_line(line))

@@ -1,0 +1,48 @@
+"""The command's entry point. Each command loads what it needs when it runs, so that help is quick."""
+
+import gc
+import io
+import sys
+from typing import Any
+
+import click
+
+from gitops.cli import inspect, live, results, sync
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """Any known failure is its cause on one line and the right exit code, never a traceback."""
+        from gitops.model.problem import ProblemError
+        from state.errors import StoreError
+
+        try:
+            return super().invoke(context)
+        except (ProblemError, StoreError) as failure:
+            from gitops.cli.output import fail
+
+            fail(failure)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="gitops-reconciler", prog_name="gitops")
+def gitops() -> None:
+    """Keep live state equal to a Git repository, and tell the truth about every object in it.
+
+    Start with `gitops sync --dry-run` in a directory of Kubernetes manifests. It needs no cluster and changes nothing.
+    """
+
+
+for command in (sync.sync, results.status, inspect.get, inspect.describe, results.events, results.history, live.live):
+    gitops.add_command(command)
+
+
+def main() -> None:
+    gc.set_threshold(200_000, 20, 20)  # a run builds many objects and frees few, so look for cycles seldom
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    gitops(prog_name="gitops")

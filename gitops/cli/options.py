@@ -1,0 +1,102 @@
+"""The flags that commands share."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from gitops.model.clock import parse_duration
+
+if TYPE_CHECKING:
+    from gitops.model.options import SyncOptions
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_FILE = click.Path(exists=True, dir_okay=False)
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> float:
+        try:
+            return parse_duration(str(value))
+        except ValueError as mistake:
+            self.fail(str(mistake), parameter, context)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+store_options = _together(
+    click.option(
+        "--state",
+        envvar="GITOPS_STATE",
+        default=".gitops/state.db",
+        metavar="FILE|URL",
+        help="The state store.  [env: GITOPS_STATE; default: .gitops/state.db]",
+    ),
+    click.option("--env", "environment", default="default", metavar="NAME", show_default=True, help="The environment."),
+)
+
+cluster_options = _together(
+    click.option("--kubeconfig", metavar="FILE", help="Use the cluster of this kubeconfig."),
+    click.option("--context", metavar="NAME", help="Use the cluster of this kubeconfig context."),
+)
+
+sync_options = _together(
+    click.argument("repo", required=False),
+    click.option("--ref", help="A branch, tag or commit to read, instead of the directory as it is."),
+    click.option("--path", metavar="DIR", help="The directory of REPO to sync."),
+    click.option("--no-prune", is_flag=True, help="Keep objects that have left Git."),
+    click.option("--allow-mass-prune", is_flag=True, help="Prune even if over half of the objects would go."),
+    click.option("--timeout", type=Duration(), default="2m", show_default=True, help="How long to wait for health."),
+    click.option("--allow-host", multiple=True, metavar="HOST", help="Let the repository fetch from this host."),
+    click.option("--allow-dirty", is_flag=True, help="Sync uncommitted edits to a cluster."),
+    click.option("--rebind", is_flag=True, help="Bind the environment to another source or target. Prunes nothing."),
+    click.option("--settings", type=_FILE, help="A file to stand in for .gitops.yaml."),
+    click.option("--verify-signers", type=_FILE, help="Sync only commits signed by these SSH or OpenPGP keys."),
+    click.option("--ssh-key", type=_FILE, envvar="GITOPS_SSH_KEY", help="A private key for Git over SSH."),
+    click.option("--target", type=click.Choice(["embedded", "kubernetes"]), help="Where live state is kept."),
+    cluster_options,
+    click.option("--service-account", metavar="NS/NAME", help="Act on the cluster as this service account."),
+    click.option("--only-namespace", multiple=True, metavar="NS", help="Refuse objects outside these namespaces."),
+    click.option("--forge", type=click.Choice(["github", "gitlab", "gitea"]), help="Where to post commit statuses."),
+    click.option("--forge-url", metavar="API_BASE", help="The forge's API, if the remote does not tell."),
+    click.option("--forge-repo", metavar="OWNER/NAME", help="The repository there, if the remote does not tell."),
+    click.option("--github-app-id", metavar="ID", help="Post as this GitHub App instead of with GITOPS_TOKEN."),
+    click.option("--github-app-key", type=_FILE, help="The App's private key."),
+    click.option("--github-app-installation", metavar="ID", help="The App's installation, if it cannot be looked up."),
+    store_options,
+)
+
+
+def output_option(*formats: str) -> Callable[[Command], Command]:
+    return click.option("-o", "--output", type=click.Choice(formats), default=formats[0], help="The output format.")
+
+
+def to_sync_options(flags: dict[str, Any], **more: Any) -> "SyncOptions":
+    """From the values of `sync_options`."""
+    from gitops.model.options import ClusterOptions, ForgeOptions, SyncOptions
+
+    app_key = flags["github_app_key"] and os.path.abspath(flags["github_app_key"])
+    app = flags["github_app_id"], app_key, flags["github_app_installation"]
+    same_names = ("repo", "ref", "path", "environment", "state", "target", "timeout", "ssh_key", "rebind")
+    return SyncOptions(
+        **{name: flags[name] for name in (*same_names, "allow_mass_prune", "allow_dirty")},
+        cluster=ClusterOptions(flags["kubeconfig"], flags["context"], flags["service_account"]),
+        forge=ForgeOptions(flags["forge"], flags["forge_url"], flags["forge_repo"], *app),
+        token=os.environ.get("GITOPS_TOKEN", "").strip() or None,
+        prune=not flags["no_prune"],
+        allow_hosts=flags["allow_host"],
+        settings_file=flags["settings"],
+        signers_file=flags["verify_signers"],
+        namespaces=flags["only_namespace"],
+        **more,
+    )

@@ -1,0 +1,59 @@
+"""Printing, and ending with the right exit code."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, TextIO
+
+import click
+
+from gitops.model.problem import ProblemError, Refused, WrongUsage
+from gitops.model.report import SCHEMA, Report
+from gitops.record.failures import problems_of
+from gitops.report.json_text import json_text
+from gitops.report.problems import format_problem
+from gitops.report.render import render
+from state.errors import StoreError
+from state.store import EnvironmentStore, Store
+
+
+def wants_color(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def fail(failure: ProblemError | StoreError) -> NoReturn:
+    color = wants_color(sys.stderr)
+    for problem in problems_of(failure):
+        click.echo(format_problem(problem, {}, color), err=True, color=color)
+    sys.exit(2 if isinstance(failure, WrongUsage) else 1 if isinstance(failure, Refused) else 3)
+
+
+def print_report(report: Report, output: str, verbose: bool = False, path_prefix: str = "") -> None:
+    """What stopped a run goes to stderr, beside the document if one was asked for."""
+    if report.stopped:
+        click.echo(render(report, "text", color=wants_color(sys.stderr)), err=True, color=True)
+    if output != "text" or not report.stopped:
+        color = output == "text" and wants_color(sys.stdout)
+        click.echo(render(report, output, color=color, verbose=verbose, path_prefix=path_prefix), color=True)
+
+
+def print_items(items: list[dict[str, Any]]) -> None:
+    click.echo(json_text({"schema": SCHEMA, "items": items}))
+
+
+@contextmanager
+def reading(state: str, environment: str) -> Iterator[EnvironmentStore]:
+    with Store.open(state, "read") as store:
+        yield store.environment(environment)
+
+
+def age(moment: float) -> str:
+    seconds = max(0, int(time.time() - moment))
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size}{unit}"
+    return f"{seconds}s"

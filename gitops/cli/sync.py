@@ -1,0 +1,77 @@
+"""`gitops sync`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gitops.cli.options import output_option, sync_options, to_sync_options
+
+if TYPE_CHECKING:
+    from gitops.apply.job import Progress
+    from gitops.model.options import SyncOptions
+    from gitops.model.report import Report
+
+
+@click.command(short_help="Make live state equal to a repository, or with --dry-run show what that would do.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
+@click.option("--base", metavar="REF", help="With --dry-run: compare with this revision instead of live state.")
+@click.option(
+    "--pr", type=click.IntRange(min=1), metavar="N", help="With --dry-run: plan this pull request and post it."
+)
+@click.option("--allow-forks", is_flag=True, help="With --pr: plan a fork's pull request too, as untrusted.")
+@click.option("--fail-on-changes", is_flag=True, help="Exit with 4 if anything differs.")
+@sync_options
+@output_option("text", "json", "markdown", "github", "sarif", "junit")
+@click.option("-v", "--verbose", is_flag=True, help="Show every change, and each skipped file with its reason.")
+def sync(dry_run: bool, base: str | None, pr: int | None, output: str, **flags: Any) -> None:
+    """Make live state equal to REPO: a directory, a Git repository or a URL.
+
+    The first real run binds the environment to its REPO, --path and target, so later commands may leave them out.
+
+    \b
+    Exit codes: 0 all is well, 1 something failed, 2 wrong usage,
+                3 could not run, 4 changes under --fail-on-changes.
+    """
+    from gitops.cli.output import print_report
+    from gitops.report.progress import Progress
+
+    if pr is not None and not dry_run:
+        raise click.UsageError("--pr needs --dry-run")
+    options = to_sync_options(flags, dry_run=dry_run, base=base)
+    with Progress(sys.stderr) as progress:
+        report = _run(options, pr, flags["allow_forks"], progress)
+    print_report(report, output, flags["verbose"], _workspace_prefix(options.repo))
+    if output == "github":
+        _write_job_summary(report)
+    sys.exit(report.exit_code(flags["fail_on_changes"]))
+
+
+def _run(options: "SyncOptions", pr: int | None, allow_forks: bool, progress: "Progress") -> "Report":
+    if pr is None:
+        from gitops.pipeline.syncer import sync
+
+        return sync(options, progress)
+    from gitops.pipeline.preview import preview_once
+
+    return preview_once(options, pr, allow_forks, progress)
+
+
+def _workspace_prefix(repo: str | None) -> str:
+    """REPO's path from the CI workspace, which is where annotations count from."""
+    if not os.path.isdir(repo or "."):
+        return ""
+    prefix = os.path.relpath(repo or ".", os.environ.get("GITHUB_WORKSPACE") or ".")
+    return "" if prefix == "." or prefix.startswith("..") else prefix
+
+
+def _write_job_summary(report: "Report") -> None:
+    from gitops.report.render import render
+
+    if file := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(file, "a", encoding="utf-8") as summary:
+                summary.write(render(report, "markdown") + "\n")
+        except OSError as failure:
+            click.echo(f"warning: cannot write the job summary to {file}: {failure.strerror}", err=True)
