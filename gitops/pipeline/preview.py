@@ -22,10 +22,9 @@ def preview(options: SyncOptions, pull: PullRequest, bound: Binding | None, prog
     """A fork is untrusted: it is compared with its base, so that it can draw out no live value, and fetches nothing."""
     options = replace(options, dry_run=True, rebind=False, signers_file=None)
     if pull.from_fork:
-        where = {"repo": options.repo or (bound and bound.repo), "path": options.path or (bound and bound.path)}
-        options = replace(
-            options, untrusted=True, base=pull.base_branch, target=None, cluster=ClusterOptions(), **where
-        )  # type: ignore[arg-type]
+        if bound:
+            options = replace(options, repo=options.repo or bound.repo, path=options.path or bound.path)
+        options = replace(options, untrusted=True, base=pull.base_branch, target=None, cluster=ClusterOptions())
     with Run(options, Standing(), progress, choose=_merged(pull)) as run:
         return run.report()
 
