@@ -83,7 +83,8 @@ def _entries(report: Report, link: Link | None) -> Iterator[_Entry]:
 
 def _problem(section: str, report: Report, item: ObjectResult | None, problem: Problem, link: Link | None) -> _Entry:
     file, line, _ = wording.source_of(item, problem)
-    words = [_place(file, line, link)]
+    has_left_git = item is not None and (item.result == "kept" or item.action == "delete")
+    words = [_place(file, line, None if has_left_git else link)]
     if item is not None:
         words.append(_code(str(item.ref)) + ("" if item.result == "synced" else f" {item.result}"))
     about = " ".join(filter(None, words))

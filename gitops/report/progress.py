@@ -10,6 +10,7 @@ from gitops.report.plain import cut_end, printable
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.1
+_PIPED_PATIENCE = 3
 _PIPED_SECONDS = 10.0
 _ERASE_LINE = "\r\x1b[K"
 
@@ -24,6 +25,7 @@ class Progress:
         self._stream = stream
         self._quiet_seconds = quiet_seconds
         self._latest: tuple[str, int, int | None] = ("working", 0, None)
+        self._started = time.monotonic()
         self._finished = threading.Event()
         self._drawer = threading.Thread(target=self._draw, name="progress", daemon=True)
 
@@ -39,21 +41,31 @@ class Progress:
         self._drawer.join()
 
     def _draw(self) -> None:
-        started = time.monotonic()
+        if self._stream.isatty() and os.environ.get("TERM") != "dumb":
+            self._redraw_one_line()
+        else:
+            self._print_lines()
+
+    def _redraw_one_line(self) -> None:
         if self._finished.wait(self._quiet_seconds):
             return
-        terminal = self._stream.isatty() and os.environ.get("TERM") != "dumb"
-        while True:
-            stage, done, total = self._latest
-            count = f" {done:,}/{total:,}" if total else f" {done:,}" if done else ""
-            line = f"{printable(stage)}{count} ({time.monotonic() - started:.0f}s)"
-            self._write(
-                _ERASE_LINE + cut_end(line, shutil.get_terminal_size().columns - 1) if terminal else line + "\n"
-            )
-            if self._finished.wait(_REDRAW_SECONDS if terminal else _PIPED_SECONDS):
-                break
-        if terminal:
-            self._write(_ERASE_LINE)
+        while not self._finished.wait(_REDRAW_SECONDS):
+            self._write(_ERASE_LINE + cut_end(self._line(), shutil.get_terminal_size().columns - 1))
+        self._write(_ERASE_LINE)
+
+    def _print_lines(self) -> None:
+        """A log keeps every line, so it gets them later, and only for work that can be counted."""
+        pause = self._quiet_seconds * _PIPED_PATIENCE
+        while not self._finished.wait(pause):
+            _, _, total = self._latest
+            if total:
+                self._write(self._line() + "\n")
+            pause = _PIPED_SECONDS if total else _REDRAW_SECONDS
+
+    def _line(self) -> str:
+        stage, done, total = self._latest
+        count = f" {done:,}/{total:,}" if total else f" {done:,}" if done else ""
+        return f"{printable(stage)}{count} ({time.monotonic() - self._started:.0f}s)"
 
     def _write(self, text: str) -> None:
         self._stream.write(text)

@@ -12,7 +12,7 @@ from gitops.report.plain import one_line, printable
 from gitops.report.problems import format_problem
 from gitops.report.style import Style, paint
 
-_BRIEF_OBJECTS = 40  # of each action. Deletions and objects with problems are always listed in full.
+_BRIEF_OBJECTS = 40  # of each action or result. Deletions and failures are always listed in full.
 _ACTION_SIGNS = {"create": "+", "update": "~", "delete": "-", "none": "="}
 _RESULT_SIGNS = {"failed": "x", "blocked": "x", "progressing": "*", "kept": "!"}
 _STYLES: dict[str, Style] = {
@@ -71,13 +71,24 @@ class _Page:
                     yield from self._object(item)
         for action, number in seen.items():
             if number > _BRIEF_OBJECTS:
-                rest = wording.counted(number - _BRIEF_OBJECTS, "more object")
-                yield self._paint(f"{_ACTION_SIGNS[action]} ... and {rest} (-v lists all)", "dim")
+                yield self._more(_ACTION_SIGNS[action], number - _BRIEF_OBJECTS)
 
     def _troubled(self, result: str) -> Iterator[Iterable[str]]:
-        for item in self.report.objects:
-            if item.result == result and (item.problems or result != "synced"):
+        items = [
+            item for item in self.report.objects if item.result == result and (item.problems or result != "synced")
+        ]
+        left_out = 0
+        for index, item in enumerate(items):
+            deleted = item.action == "delete" and wording.is_change(item)
+            if index < _BRIEF_OBJECTS or self.verbose or deleted or wording.is_failing(item):
                 yield self._object(item)
+            else:
+                left_out += 1
+        if left_out:
+            yield [self._more(_RESULT_SIGNS.get(result, "!"), left_out)]
+
+    def _more(self, sign: str, number: int) -> str:
+        return self._paint(f"{sign} ... and {wording.counted(number, 'more object')} (-v lists all)", "dim")
 
     def _object(self, item: ObjectResult) -> Iterator[str]:
         sign = _RESULT_SIGNS.get(item.result) or _ACTION_SIGNS[item.action]

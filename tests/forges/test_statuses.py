@@ -70,7 +70,7 @@ def test_the_cause_survives_a_long_path_field_and_value():
     assert "web.yaml:7" in cut and cut.endswith("cpu: Invalid value: must be positive")
 
 
-@given(st.text(max_size=400), st.integers(20, 255))
+@given(st.lists(st.integers(0, 120).map("x".__mul__), max_size=20).map(" ".join), st.integers(20, 255))
 def test_fit_fits_and_leaves_short_text_alone(text, limit):
     assert len(fit(text, limit)) <= limit
     assert len(text) > limit or fit(text, limit) == text

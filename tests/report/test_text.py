@@ -80,9 +80,10 @@ def test_verbose_adds_what_brief_leaves_out():
 
 def test_a_long_run_is_brief_but_hides_no_deletion_or_failure():
     objects = [item(f"{action}-{n}", action) for action in ("create", "delete") for n in range(100)]
+    objects += [item(f"kept-{n}", result="kept") for n in range(100)]
     text = render(report(*objects, *(broken(f"web-{n}") for n in range(100))), "text")
-    assert [text.count(f"/{name}-") for name in ("create", "delete", "web")] == [40, 100, 100]
-    assert "60 more objects" in text
+    assert [text.count(f"/{name}-") for name in ("create", "kept", "delete", "web")] == [40, 40, 100, 100]
+    assert text.count("60 more objects") == 2
 
 
 @pytest.mark.parametrize(
