@@ -7,6 +7,7 @@ import pytest
 from gitops.model.options import ClusterOptions
 from gitops.targets.cluster.target import ClusterTarget
 from tests.support.clusters import Environment, kubeconfig_for, namespace, new_owner, proxy_to, put, unique
+from tests.support.command import Command
 
 
 @pytest.fixture
@@ -76,3 +77,41 @@ def plugin_gives(tmp_path):
     return lambda **status: (tmp_path / "credential").write_text(
         json.dumps({"kind": "ExecCredential", "status": status})
     )
+
+
+class Synced:
+    """A sync's report. Objects go by `Kind/name`."""
+
+    def __init__(self, report, repo):
+        self.report, self.code = report, report.code
+        self.results = {name: " ".join(words) for name, words in report.summary().items()}
+        self._lines = {
+            str(file.relative_to(repo.path)): file.read_text().splitlines() for file in repo.path.rglob("*.yaml")
+        }
+
+    def __repr__(self):
+        return f"exit {self.code}: {self.report.errors() or self.results}"
+
+    def object(self, name):
+        return self.report.object(*name.split("/"))
+
+    def said(self, name):
+        return " ".join(problem["message"] for problem in self.object(name)["problems"])
+
+    def causes(self, name):
+        """Each error's reason, its field, and the text of the line that it points at."""
+        errors = [problem for problem in self.object(name)["problems"] if problem["severity"] == "error"]
+        return [(p["reason"], p["field"], self._lines[p["file"]][p["line"] - 1].strip()) for p in errors]
+
+
+@pytest.fixture
+def sync(cluster, gitops, repo):
+    """Commits the files, if there are any, and syncs the repository to the cluster."""
+
+    def run(files=None, *flags, kubeconfig=None, state=None):
+        if files:
+            repo.commit(files)
+        command = Command(state) if state else gitops
+        return Synced(command.sync(repo, "--kubeconfig", kubeconfig or cluster.kubeconfig, *flags), repo)
+
+    return run

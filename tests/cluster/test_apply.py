@@ -82,9 +82,10 @@ def test_drift_in_an_atomic_list_and_in_the_order_of_a_keyed_one_is_healed(clust
 
 
 def test_drift_is_named_without_the_last_manifest_and_a_new_field_is_none(cluster, env, home):
-    env.apply(body := secret(home, stringData={"a": "1"}))
+    env.apply(secret(home, stringData={"a": "1"}))
     env.applied.clear()
-    assert not env.apply(body := secret(home, stringData={"a": "1", "b": "2"})).drifted
+    body = secret(home, stringData={"a": "1", "b": "2"})
+    assert not env.apply(body).drifted
     env.applied.clear()
     edit(cluster, body, {"stringData": {"a": "x"}}, "intruder")
     assert env.apply(body).drifted_by == ("intruder",)

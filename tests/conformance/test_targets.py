@@ -159,7 +159,8 @@ def test_an_edit_of_our_field_is_drift_and_is_healed(env, home, value):
 @with_others
 def test_an_ignored_field_is_set_once_and_then_left(env, home):
     ignore = {"ignored_fields": ("spec.replicas",)}
-    assert env.apply(body := deployment(home, replicas=2), **ignore).after["spec"]["replicas"] == 2
+    body = deployment(home, replicas=2)
+    assert env.apply(body, **ignore).after["spec"]["replicas"] == 2
     assert env.apply(deployment(home, replicas=3), **ignore).after["spec"]["replicas"] == 2
     env.someone_edits(body, {"spec": {"replicas": 9}})
     written = env.apply(deployment(home, replicas=3, container={"image": "web:2"}), **ignore)
@@ -235,7 +236,8 @@ def test_a_crd_serves_and_checks_its_kind_at_once(env, home):
     assert env.target.kind_info(group, "Widget").plural == "widgets"
     assert causes(env.refusal(widget(group, home, size=0))) == [("Invalid", "spec.size")]
     assert causes(env.refusal(widget(group, home, colour="red"))) == [("UnknownField", "spec.colour")]
-    assert env.apply(one := widget(group, home)).checked
+    one = widget(group, home)
+    assert env.apply(one).checked
 
     env.apply(widget_crd(group, colour={"type": "string"}))
     assert env.apply(widget(group, home, colour="red")).after["spec"] == {"colour": "red"}

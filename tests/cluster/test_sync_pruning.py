@@ -1,0 +1,103 @@
+"""`gitops sync` against a real API server and garbage collector: what is deleted, and what never is."""
+
+import subprocess
+
+import pytest
+
+from tests.support.clusters import config_map, edit, namespace, put, read, remove, secret, unique, widget, widget_crd
+from tests.support.processes import eventually
+
+
+@pytest.fixture
+def stay(home):
+    """Something that stays in Git, so that the source is never empty."""
+    return {"stay.yaml": config_map(home, "stay")}
+
+
+def test_what_left_git_is_deleted_and_nothing_else(cluster, sync, stay, home):
+    protected = config_map(home, "protected", annotations={"gitops.sync/prune": "false"})
+    plain, replaced, gone = (config_map(home, name) for name in ("plain", "replaced", "gone"))
+    sync(stay | {"a.yaml": [plain, replaced, gone, protected]})
+    stranger = put(cluster, config_map(home, "stranger"))
+    remove(cluster, gone)
+    remove(cluster, replaced)
+    put(cluster, replaced)
+
+    foreseen = sync({"a.yaml": None}, "--dry-run")
+    assert read(cluster, plain)
+    run = sync()
+    assert (run.code, foreseen.results) == (0, run.results)
+    assert [run.results[f"ConfigMap/{name}"] for name in ("plain", "replaced", "protected")] == [
+        "delete synced",
+        "none kept",
+        "none kept",
+    ]
+    assert [bool(read(cluster, body)) for body in (plain, replaced, protected, stranger)] == [False, True, True, True]
+
+
+def test_nothing_is_pruned_in_doubt(cluster, sync, stay, home):
+    bodies = [config_map(home, f"n{number}") for number in range(10)]
+    sync(stay | {"a.yaml": bodies})
+    typo = bodies[0] | {"kind": "ConfigMpa"}
+    for content in ("apiVersion: v1\nkind: [", [typo, *bodies[1:]], bodies[:2]):
+        run = sync({"a.yaml": content})
+        assert (run.code, run.report["counts"]["delete"]) == (1, 0)
+    assert all(read(cluster, body) for body in bodies)
+    assert sync(None, "--allow-mass-prune").report["counts"]["delete"] == 8
+
+
+def test_a_namespace_or_a_crd_stays_while_it_holds_someone_elses_object(cluster, sync, stay, home, group):
+    ours = unique()
+    sync(stay | {"a.yaml": [namespace(ours), config_map(ours), widget_crd(group)]})
+    theirs = [put(cluster, secret(ours)), put(cluster, widget(group, home))]
+    put(cluster, config_map(ours, "kube-root-ca.crt"))
+    holders = (f"Namespace/{ours}", f"CustomResourceDefinition/widgets.{group}")
+    run = sync({"a.yaml": None})
+    assert [run.results[name] for name in holders] == ["none kept"] * 2
+    assert f"Secret/{ours}/login" in run.object(holders[0])["problems"][0]["message"]
+
+    for body in theirs:
+        remove(cluster, body)
+    assert [sync(None, "--dry-run").results[name] for name in holders] == ["delete synced"] * 2
+    assert sync(None, "--timeout", "60s").code == 0
+    assert read(cluster, namespace(ours)) is read(cluster, widget_crd(group)) is None
+
+
+def test_an_object_stuck_on_a_finalizer_is_reported_until_it_goes(cluster, sync, stay, home):
+    sync(stay | {"a.yaml": (body := config_map(home))})
+    edit(cluster, body, {"metadata": {"finalizers": ["example.com/hold"]}})
+    for files in ({"a.yaml": None}, None):
+        run = sync(files, "--timeout", "200ms")
+        assert (run.code, run.object("ConfigMap/settings")["result"]) == (1, "progressing")
+        assert "example.com/hold" in run.object("ConfigMap/settings")["problems"][0]["message"]
+    edit(cluster, body, {"metadata": {"finalizers": None}})
+    assert sync().code == 0
+
+
+def test_a_refused_delete_fails_and_is_tried_again(cluster, sync, stay, proxy, home):
+    sync(stay | {"a.yaml": config_map(home)})
+    proxy.meddle = lambda request: request.method == "DELETE" and (403, {}, {"message": "not today"})
+    assert sync({"a.yaml": None}, kubeconfig=proxy.kubeconfig).results["ConfigMap/settings"] == "delete failed"
+    assert sync().results["ConfigMap/settings"] == "delete synced"
+
+
+def test_a_kill_between_a_write_and_its_record_orphans_nothing(cluster, sync, stay, gitops, repo, proxy):
+    sync(stay)
+    repo.commit({"a.yaml": [namespace(late := unique()), config_map(late)]})
+    command = gitops.argv("sync", repo, "--kubeconfig", proxy.kubeconfig)
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        proxy.meddle = lambda request: request.writes and "/configmaps/" in request.path and (process.kill() or "drop")
+    assert read(cluster, namespace(late))
+    assert sync({"a.yaml": None}, "--timeout", "0").object(f"Namespace/{late}")["action"] == "delete"
+    eventually(
+        lambda: (read(cluster, namespace(late)) or {"status": {}})["status"].get("phase") != "Active", "deletion"
+    )
+
+
+def test_losing_the_store_loses_no_ownership(cluster, sync, stay, proxy, home, tmp_path):
+    sync(stay | {"a.yaml": secret(home, stringData={"a": "1"})})
+    expected = {"ConfigMap/stay": "none synced", "Secret/login": "delete synced"}
+    assert sync({"a.yaml": None}, "--dry-run", state=tmp_path / "new.db").results == expected
+    run = sync(None, state=tmp_path / "new.db", kubeconfig=proxy.kubeconfig)
+    assert (run.results, run.object("ConfigMap/stay")["adopted"]) == (expected, False)
+    assert [request.method for request in proxy.take() if request.writes] == ["DELETE"]
