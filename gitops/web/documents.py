@@ -6,25 +6,27 @@ from typing import Any
 
 from gitops.model.clock import timestamp
 from gitops.model.report import ObjectResult, Report
+from gitops.record.objects import ChildView, ObjectView
+from gitops.record.overview import Overview
 from gitops.web.paging import Page
-from gitops.web.standing import Standing
-from state.rows import Event, Json, Key, Record, Run
+from gitops.web.standing import source_of
+from state.rows import Event, Json, Key, ObjectChange, Record, Run
 
 
 def listing(page: Page[Any], document_of: Callable[[Any], Json]) -> Json:
     return {"items": [document_of(item) for item in page.items], **page.to_json()}
 
 
-def environment(standing: Standing) -> Json:
-    info, binding = standing.info, standing.info.binding or {}
+def environment(standing: Overview) -> Json:
+    info, binding = standing.environment, standing.environment.binding or {}
     return {
         "name": info.name,
         "state": standing.state,
         "stale": standing.stale,
         "suspended": info.suspended,
         "pinned": info.pinned,
-        "notices": [" ".join(notice).strip() for notice in standing.notices],
-        "source": standing.source,
+        "warnings": [problem.to_json() for problem in standing.warnings],
+        "source": source_of(standing),
         "ref": binding.get("ref"),
         "target": binding.get("target"),
         "interval": info.interval,
@@ -53,14 +55,36 @@ def run_with_report(found: Run, report: Report | None, page: Page[ObjectResult])
 
 def record(found: Record) -> Json:
     source = {"file": found.file, "line": found.line}
-    return {**identity(found.key), "result": found.result, "revision": found.revision, "source": source}
+    return {**_identity(found.key), "result": found.result, "revision": found.revision, "source": source}
 
 
 def event(found: Event) -> Json:
     said = {"type": found.type, "reason": found.reason, "message": found.message, "count": found.times}
-    return {**identity(found.key), **said, "first_at": timestamp(found.first_at), "last_at": timestamp(found.last_at)}
+    return {**_identity(found.key), **said, "first_at": timestamp(found.first_at), "last_at": timestamp(found.last_at)}
 
 
-def identity(key: Key) -> Json:
+def described(view: ObjectView, history: list[ObjectChange]) -> Json:
+    return {
+        **_identity(view.ref),
+        **(record(view.record) if view.record else {"result": None, "revision": None, "source": None}),
+        "problems": [problem.to_json() for problem in view.problems],
+        "conditions": view.conditions,
+        "children": [*map(_child, view.children)],
+        "events": [*map(event, reversed(view.events))],
+        "history": [*map(_change, history)],
+        "live": view.live,
+        "object": view.body,
+    }
+
+
+def _child(child: ChildView) -> Json:
+    return {**_identity(child.ref), "children": [*map(_child, child.children)]}
+
+
+def _change(change: ObjectChange) -> Json:
+    return {name: value for name, value in change._asdict().items() if name != "key"} | {"at": timestamp(change.at)}
+
+
+def _identity(key: Key) -> Json:
     group, kind, namespace, name = key
     return {"group": group, "kind": kind, "namespace": namespace or None, "name": name}

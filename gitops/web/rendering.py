@@ -11,13 +11,14 @@ from markupsafe import Markup
 from starlette.requests import Request
 
 from gitops.model.clock import timestamp
-from gitops.model.identity import Ref
+from gitops.model.identity import Object, Ref
 from gitops.report import wording
 from gitops.report.diff import diff_lines
 from gitops.report.plain import cut_end, printable
 from gitops.report.problems import source_lines
 from gitops.web import links
 from gitops.web.runs import RESULTS
+from gitops.web.standing import notices_of, source_of
 
 _TONES = {
     "good": ("succeeded", "synced", "+"),
@@ -36,12 +37,20 @@ def render(template: str, request: Request, **context: Any) -> str:
             quote(request.scope["path"], errors="replace"), **{**request.query_params, "page": None, **changes}
         )
 
-    return _templates.get_template(template).render(context, here=here, query=request.query_params)
+    name = request.path_params.get("environment")
+    return _templates.get_template(template).render(context, here=here, query=request.query_params, name=name)
 
 
 def _ago(moment: float) -> str:
     seconds = time.time() - moment
     return next((f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+def _condition_tone(condition: Object) -> str:
+    """For other types, True may be good news or bad."""
+    if condition.get("type") not in ("Ready", "Synced", "Available", "Established"):
+        return "quiet"
+    return {"True": "good", "False": "bad"}.get(str(condition.get("status")), "busy")
 
 
 def _prose(text: str) -> Markup:
@@ -65,10 +74,17 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(
-    links=links, wording=wording, results=RESULTS, diff_lines=diff_lines, source_lines=source_lines
+    links=links,
+    wording=wording,
+    results=RESULTS,
+    diff_lines=diff_lines,
+    source_lines=source_lines,
+    notices_of=notices_of,
+    source_of=source_of,
 )
 _templates.filters.update(
     ago=_ago,
+    condition_tone=_condition_tone,
     cut=cut_end,
     number="{:,}".format,
     prose=_prose,

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
+from gitops.forges.outbox import with_delivery
 from gitops.model.report import ObjectResult, Report
 from gitops.report.wording import is_change
 from state.rows import Run
@@ -56,9 +57,10 @@ class Reports:
         return self._held(environment, run.number, (repr(run), time.monotonic() // _HELD_SECONDS))
 
     def _load(self, environment: str, number: int, _version: object) -> SortedReport | None:
-        if (stored := self._store.environment(environment).report(number)) is None:
+        store = self._store.environment(environment)
+        if (stored := store.report(number)) is None:
             return None
-        report = Report.from_json(stored)
+        report = with_delivery(store, Report.from_json(stored))
         objects = sorted(report.objects, key=_urgency)
         return SortedReport(report, objects, Counter(name for item in objects for name in filters_of(item)))
 

@@ -1,0 +1,112 @@
+"""The pages in a real Chromium."""
+
+import contextlib
+
+import pytest
+from playwright.sync_api import expect
+
+from gitops.model.problem import error
+from gitops.model.report import Change
+from gitops.web.links import run_link
+from gitops.web.server import serve
+from state.rows import Batch, Event
+from tests.web.chromium import EXECUTABLE, chromium
+from tests.web.samples import item, record_run, running
+
+pytestmark = pytest.mark.skipif(EXECUTABLE is None, reason="there is no Chromium on PATH")
+expect.set_options(timeout=60_000)
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def new_page(browser):
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(browser.new_context(**options)).new_page()
+
+
+@pytest.fixture
+def url(store, web):
+    problem = error("Invalid", f"{MARKUP} {'long' * 80}", file="deep/" * 30 + "a.yaml", line=1, column=2)
+    changes = (Change("data.key", "wide " * 90, MARKUP),)
+    broken = item("x" * 253, "failed", "update", problems=(problem,), changes=changes)
+    events = [Event(broken.ref, "Warning", "Invalid", problem.message)]
+    record_run(store, [item("db"), item("web"), broken], events=events, excerpts={f"{problem.file}:1": MARKUP * 9})
+    return str(web.base_url)
+
+
+def test_every_page_fits_a_phone_and_breaks_no_policy(new_page, url):
+    page, complaints = new_page(viewport={"width": 360, "height": 740}), []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("request", lambda request: request.url.startswith(url) or complaints.append(request.url))
+    page.goto(url)
+    for link in (None, "prod", "Objects", "Events", "Runs", "Run 1", "ConfigMap shop/xxx"):
+        if link:
+            page.get_by_role("link", name=link).first.click()
+            page.wait_for_load_state()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
+        assert page.locator("main img").count() == 0
+    assert complaints == []
+
+
+def test_light_and_dark(new_page, url):
+    page, brightness = new_page(), {}
+    page.goto(url)
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours = page.evaluate("['backgroundColor', 'color'].map(name => getComputedStyle(document.body)[name])")
+        brightness[scheme] = [int(colour[4:].split(",")[0]) > 128 for colour in colours]
+    assert brightness == {"light": [True, False], "dark": [False, True]}
+
+
+def test_by_keyboard_alone(new_page, url):
+    page = new_page()
+    page.goto(url)
+    for key in ("Tab", "Enter", "Tab"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("link", name="prod")).to_be_focused()
+
+    page.goto(f"{url}/environments/prod/runs/1")
+    page.keyboard.press("/")
+    page.keyboard.type("shop/db\n")
+    expect(page.locator("#items h2")).to_have_text(["ConfigMap shop/db"])
+
+
+def test_a_signed_page_follows_its_run_and_says_when_it_cannot(new_page, store):
+    environment, page = store.environment("prod"), new_page()
+    with serve("127.0.0.1:0", store=store, token="token") as url, environment.lease() as lease:
+        environment.commit(running(1, done=2), lease)
+        page.goto(run_link(url, "prod", 1, "token"))
+        expect(page.locator("main")).to_contain_text("Applying 2 of 10")
+        environment.commit(running(1, done=9), lease)
+        expect(page.locator("main")).to_contain_text("Applying 9 of 10")
+    expect(page.get_by_role("status")).to_contain_text("out of date")
+
+    other = record_run(store, [item("web")], name="other")
+    environment.commit(Batch(run=store.environment("other").runs()[0], report=other.to_json()), None)
+    with serve(url.removeprefix("http://"), store=store, token="token"):
+        expect(page.locator("h1")).to_have_text("Synced")
+        expect(page.get_by_role("status")).to_be_empty()
+        page.get_by_role("searchbox").fill("nothing")
+        page.keyboard.press("Enter")
+        expect(page.locator("#items")).to_have_text("No object matches.")
+
+
+def test_an_update_keeps_what_is_being_typed(new_page, store, start):
+    record_run(store, [item("web")])
+    page = new_page(http_credentials={"username": "me", "password": "token"})
+    page.clock.install()
+    page.goto(f"{start(token='token').base_url}/environments/prod")
+    page.get_by_role("searchbox").fill("half typed")
+    record_run(store, [item("web", "failed", problems=(error("Invalid", "broken"),))])
+    page.clock.fast_forward(5000)
+
+    expect(page.locator("#items h2")).to_have_text(["Run 2", "Run 1"])
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    expect(page.get_by_role("searchbox")).to_have_value("half typed")
