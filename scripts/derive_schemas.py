@@ -20,10 +20,11 @@ SPECIAL_TYPES = {
     "IntOrString": "int-or-string",
     "Time": "time",
     "MicroTime": "time",
+    "CustomResourceSubresourceStatus": "any",
     "FieldsV1": "any",
     "RawExtension": "any",
     "JSON": "any",
-    "JSONSchemaPropsOrArray": "apiextensions.v1.JSONSchemaProps",  # a CRD may not use the array form
+    "JSONSchemaPropsOrArray": "schema",  # a CRD may not use the array form
     "JSONSchemaPropsOrBool": "schema-or-boolean",
     "JSONSchemaPropsOrStringArray": "any",
 }

@@ -9,6 +9,7 @@ from gitops.model.problem import Problem, error, warning
 from gitops.validation.names import Syntax
 from gitops.validation.suggest import did_you_mean
 
+IMMUTABLE = "Invalid value: field is immutable"
 _LONGEST_SHOWN = 120
 
 
@@ -61,6 +62,10 @@ class Field:
         found = self.value.get(name) if self.value else None
         return default if found is None or found == "" else found
 
+    def holding(self, value: Any) -> "Field":
+        """The same place with another value."""
+        return Field(value, self.problems, self._parent, self.step, self._in_map)
+
     def entry(self, key: str) -> "Field":
         """A map's value, whose path has the key in brackets."""
         return Field(self.value.get(key) if self.value else None, self.problems, self, key, True)
@@ -92,7 +97,7 @@ class Field:
     def forbidden(self, detail: str) -> None:
         self.refuse(f"Forbidden: {detail}")
 
-    def immutable(self, text: str = "Invalid value: field is immutable") -> None:
+    def immutable(self, text: str = IMMUTABLE) -> None:
         self.refuse(text, "Immutable")
 
     def unknown(self, hint: str) -> None:
@@ -141,6 +146,10 @@ class Field:
 
     def one_of(self, *choices: str) -> None:
         if self.value and self.value not in choices:
+            self.unsupported(choices)
+
+    def one_of_even_empty(self, *choices: str) -> None:
+        if self.given and self.value not in choices:
             self.unsupported(choices)
 
     def at_least(self, least: int) -> None:

@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from gitops.model.identity import Object
-from gitops.validation.field import Field
+from gitops.validation.field import IMMUTABLE, Field
 from gitops.validation.scalars import parse_quantity
 from gitops.validation.structure import Schema, struct_fields
 
-IMMUTABLE = "Invalid value: field is immutable"
 
-
-def _pull_policy(container: Object) -> str:
+def default_pull_policy(container: Object) -> str:
     name, _, digest = container.get("image", "").partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
@@ -28,7 +26,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "batch.v1.PodFailurePolicyOnPodConditionsPattern": {"status": "True"},
     "core.v1.ConfigMapVolumeSource": _FILE_MODE,
     "core.v1.Container": {
-        "imagePullPolicy": _pull_policy,
+        "imagePullPolicy": default_pull_policy,
         "terminationMessagePath": "/dev/termination-log",
         "terminationMessagePolicy": "File",
     },
@@ -36,7 +34,6 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "core.v1.DownwardAPIVolumeSource": _FILE_MODE,
     "core.v1.HTTPGetAction": {"path": "/", "scheme": "HTTP"},
     "core.v1.ObjectFieldSelector": {"apiVersion": "v1"},
-    "core.v1.PersistentVolumeClaim": {"apiVersion": "v1", "kind": "PersistentVolumeClaim"},
     "core.v1.PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
     "core.v1.PersistentVolumeSpec": {"volumeMode": "Filesystem"},
     "core.v1.PodSpec": {
@@ -59,6 +56,13 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 # Every field of these is a pointer, so false and 0 differ from absent.
 _KEEPS_ZEROS = {"core.v1.SecurityContext", "core.v1.PodSecurityContext"}
+_POINTERS = {"automountServiceAccountToken", "hostUsers", "setHostnameAsFQDN", "shareProcessNamespace"}
+# The server drops these: they are behind a feature gate that is off, or name the type of a claim template.
+_DROPPED = {
+    "core.v1.Container": ("restartPolicy", "restartPolicyRules"),
+    "core.v1.PersistentVolumeClaim": ("apiVersion", "kind"),
+    "core.v1.PodSpec": ("hostnameOverride",),
+}
 
 
 def keep(new: Field, old: Field, struct: str, names: Iterable[str], text: str = IMMUTABLE) -> None:
@@ -85,9 +89,10 @@ def _canonical(value: Any, schema: Schema) -> Any:
 
 def _member(value: Object, name: str, struct: str) -> Any:
     schema, default = struct_fields(struct)[name], _DEFAULTS.get(struct, {}).get(name)
-    if name not in value or schema == "any":
+    if name not in value or schema == "any" or name in _DROPPED.get(struct, ()):
         return None
     item = _canonical(value[name], schema)
     default = default(value) if callable(default) else default
-    unset = item in ("", [], {}) or (not item and default is None and struct not in _KEEPS_ZEROS)
+    zero_counts = default is not None or struct in _KEEPS_ZEROS or name in _POINTERS
+    unset = item in ("", [], {}) or not (item or zero_counts)
     return None if unset or item == default else item

@@ -75,9 +75,17 @@ def any_case_key_errors(text: str) -> list[str]:
     return label_key_errors(text.lower())
 
 
-def name_prefix_errors(text: str) -> list[str]:
-    """A DNS subdomain that may end in a dash."""
-    return dns_subdomain_errors(f"{text[:-1]}a" if text.endswith("-") else text)
+def as_prefix(syntax: Syntax) -> Syntax:
+    """The start of such a name, which may end in a dash."""
+    return lambda text: syntax(f"{text[:-1]}a" if text.endswith("-") else text)
+
+
+def api_version_errors(text: str) -> list[str]:
+    return ["must be a version, or a group and a version"] if text.count("/") > 1 or text.endswith("/") else []
+
+
+def kind_errors(text: str) -> list[str]:
+    return [f"may have mixed case, but {rule}" for rule in dns_1035_label_errors(text.lower())]
 
 
 def host_errors(text: str) -> list[str]:

@@ -6,6 +6,7 @@ is keyed by those fields, each given with its default.
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from gitops.validation.catalog import bundled
@@ -45,6 +46,8 @@ def wrong_type(field: Field, expected: str) -> Any:
         hint = "; put it in quotes"
     elif expected == "a list" and value is not None:
         hint = '; start each item with "- "'
+    elif value is None:
+        hint = "; give it a value or remove it"
     elif isinstance(value, str) and _unquoted_type(value) == expected:
         hint = "; remove the quotes"
     found = "a fraction" if isinstance(value, float) and "integer" in expected else _NOUNS.get(type(value), "null")
@@ -89,6 +92,17 @@ def _struct(field: Field, name: str) -> Any:
     return result
 
 
+def _nested_schema(field: Field) -> Any:
+    """Under `items` and `additionalProperties` of a CRD's schema, the server drops unknown keywords in silence."""
+    start = len(field.problems)
+    result = _struct(field, "apiextensions.v1.JSONSchemaProps")
+    field.problems[start:] = [
+        replace(problem, severity="warning") if problem.reason == "UnknownField" else problem
+        for problem in field.problems[start:]
+    ]
+    return result
+
+
 def _hint(key: str, fields: dict[str, Schema]) -> str:
     """A field with a like name or, for one that is indented too little, the field that it belongs under."""
     homes = []
@@ -111,13 +125,15 @@ def _map(field: Field, schema: Schema) -> Any:
 def _list(field: Field, schema: dict[str, Any]) -> Any:
     if not isinstance(field.value, list):
         return wrong_type(field, "a list")
-    if "keys" in schema:
-        for item in field:
-            if not item.given:
-                wrong_type(item, "a mapping" if schema["keys"] else "a value")
-        if len(field.value) > 1:
-            check_distinct(field, schema["keys"])
-    return [_element(item, schema["list"]) for item in field]
+    items, keys = list(field), schema.get("keys")
+    for item in items:
+        if keys is not None and not item.given:
+            wrong_type(item, "a mapping" if keys else "a value")
+        elif isinstance(schema["list"], dict) and "enum" in schema["list"] and item.value in (None, ""):
+            item.unsupported(schema["list"]["enum"])
+    if keys is not None and len(items) > 1:
+        check_distinct(items, keys)
+    return [_element(item, schema["list"]) for item in items]
 
 
 def _element(field: Field, schema: Schema) -> Any:
@@ -134,7 +150,9 @@ def _scalar(field: Field, name: str) -> Any:
     if name == "any" or (name == "int-or-string" and isinstance(value, str)):
         return value
     if name == "schema-or-boolean":
-        return value if isinstance(value, bool) else _struct(field, "apiextensions.v1.JSONSchemaProps")
+        return value if isinstance(value, bool) else _nested_schema(field)
+    if name == "schema":
+        return _nested_schema(field)
     if name in _LIMITS:
         if not is_integer(value):
             return wrong_type(field, "an integer or a string" if name == "int-or-string" else "an integer")

@@ -1,32 +1,36 @@
 """Checks the schema in a CRD: it must be structural, and its patterns, defaults and rules must be usable."""
 
 from gitops.model.problem import errors
+from gitops.validation.cel_text import code_of, selections, spellings, syntax_errors
 from gitops.validation.custom.defaults import with_defaults
-from gitops.validation.custom.expressions import rule_faults
 from gitops.validation.custom.patterns import compile_pattern
 from gitops.validation.custom.schema import ENVELOPE, Node
 from gitops.validation.custom.values import check_value
-from gitops.validation.field import Field
+from gitops.validation.field import Field, unique
+from gitops.validation.suggest import did_you_mean
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
 _UNSUPPORTED = ("$ref", "$schema", "additionalItems", "definitions", "dependencies", "id", "patternProperties")
 _NOT_IN_BRANCHES = ("additionalProperties", "default", "description", "nullable", "title", "type")
+_NOT_BESIDE_STATUS = ("allOf", "anyOf", "maxProperties", "minProperties", "not", "oneOf", "x-kubernetes-map-type")
+_METADATA_KEYWORDS = {"type", "properties", "default", "example", "externalDocs"}
 _EMBEDDED = "x-kubernetes-embedded-resource"
 _OPEN = "x-kubernetes-preserve-unknown-fields"
 _LIST_TYPE = "x-kubernetes-list-type"
 _LIST_KEYS = "x-kubernetes-list-map-keys"
 
 
-def check_schema(root: Field) -> None:
+def check_schema(root: Field, *, has_status: bool) -> None:
+    for keyword in root.each(*_NOT_BESIDE_STATUS) if has_status else ():
+        keyword.forbid("may not be used at the root of the schema if the status subresource is enabled")
     if root["type"] and root.get("type") != "object":
         root["type"].invalid("must be object at the root")
     if root["nullable"]:
         root["nullable"].forbidden("nullable cannot be true at the root")
     root["additionalProperties"].forbid("must not be used at the root")
     metadata = root["properties"].entry("metadata")
-    if set(metadata.get("properties", ())) - {"name", "generateName"} or any(
-        metadata.each("description", "required", "additionalProperties")
-    ):
+    keywords = {key for key, value in (metadata.value or {}).items() if value} - _METADATA_KEYWORDS
+    if keywords or set(metadata.get("properties", ())) - {"name", "generateName"}:
         metadata.forbidden("must not specify anything other than name and generateName")
     _check_envelope(root)
     _check_level(root, Node(root.value), resource=True)
@@ -49,9 +53,8 @@ def _check_level(schema: Field, node: Node, *, resource: bool = False) -> None:
     _check_list_type(schema, node)
     _check_default(schema["default"], node)
     for rule in schema["x-kubernetes-validations"]:
-        for fault in rule_faults(rule["rule"].required().value or "", node, resource or node.embedded):
-            rule["rule"].invalid(f"compilation failed: {fault}")
-    _check_branches(schema, node)
+        _check_rule(rule, node, resource or node.embedded)
+    _check_branches(schema)
     for name, child in schema["properties"].entries():
         _check_level(child, node.properties[name])
     for key, below in (("items", node.items), ("additionalProperties", node.values)):
@@ -97,12 +100,39 @@ def _check_list_type(schema: Field, node: Node) -> None:
             map_type.invalid("must be atomic in an item of a set")
         return
     items = node.items or Node({})
+    if items.nullable:
+        schema["items"]["nullable"].forbidden(f"cannot be nullable when {_LIST_TYPE} is map")
+    unique(schema[_LIST_KEYS])
     for key in schema[_LIST_KEYS].required(f"must not be empty if {_LIST_TYPE} is map"):
         declared = items.properties.get(key.value)
-        if declared is None or declared.type in ("array", "object"):
-            key.invalid("must be the name of a scalar property of the items")
+        if declared is None or declared.type in ("array", "object") or declared.nullable:
+            key.invalid("must be the name of a scalar property of the items that is not nullable")
         elif declared.default is None and key.value not in items.texts("required"):
             key.invalid("must have a default or be a required property")
+
+
+def _check_rule(rule: Field, node: Node, resource: bool) -> None:
+    source = rule["rule"].required()
+    for expression in rule.each("rule", "messageExpression"):
+        expression.fits(syntax_errors)
+    if rule["optionalOldSelf"].given and "oldSelf" not in code_of(source.value or ""):
+        rule["optionalOldSelf"].invalid("may not be set if oldSelf is not used in rule")
+    if rule["fieldPath"] and not rule.get("fieldPath").startswith((".", "[")):
+        rule["fieldPath"].invalid("must be a valid path, such as .name")
+    for chain in selections(source.value or ""):
+        if not (resource and chain[0] in ENVELOPE):
+            _check_selection(source, chain, node)
+
+
+def _check_selection(source: Field, chain: list[str], node: Node) -> None:
+    for name in chain:
+        if node.type != "object" or node.values or node.embedded:
+            return
+        declared = {spelling: child for key, child in node.properties.items() for spelling in spellings(key)}
+        if name not in declared:
+            source.invalid(f"compilation failed: undefined field '{name}'{did_you_mean(name, declared)}")
+            return
+        node = declared[name]
 
 
 def _check_default(default: Field, node: Node) -> None:
@@ -113,11 +143,12 @@ def _check_default(default: Field, node: Node) -> None:
             default.refuse(problem.message)
 
 
-def _check_branches(schema: Field, node: Node) -> None:
+def _check_branches(schema: Field) -> None:
     """Branches may only narrow values. The two types of an int-or-string are the one exception."""
-    for branch in (*schema["allOf"], *schema["anyOf"], *schema["oneOf"], *schema.each("not")):
+    written = [{key: value for key, value in branch.items() if value} for branch in schema.get("anyOf", ())]
+    both_types = written == [{"type": "integer"}, {"type": "string"}]
+    for branch in (*schema["allOf"], *(() if both_types else schema["anyOf"]), *schema["oneOf"], *schema.each("not")):
         _check_keywords(branch)
         for keyword in filter(None, branch.each(*_NOT_IN_BRANCHES)):
-            if not (keyword.step == "type" and keyword.value in ("integer", "string") and not node.type):
-                keyword.forbidden("must be empty to be structural")
-        _check_branches(branch, node)
+            keyword.forbidden("must be empty to be structural")
+        _check_branches(branch)

@@ -49,7 +49,7 @@ def _is_date_time(text: str) -> bool:
 
 
 _FORMATS: dict[str, Callable[[str], object]] = {
-    "byte": lambda text: parse_base64(text) is not None,
+    "byte": parse_base64,
     "cidr": parse_network,
     "date": _is_date,
     "datetime": _is_date_time,

@@ -25,8 +25,9 @@ def admit_custom(body: Object, old: Object | None, crd: Object) -> tuple[Object,
     filled, before = _prepared(body, node), None if old is None else _prepared(old, node)
     check_value(Field(filled, problems), node, before, root=True)
     if not any(problem.reason == "WrongType" for problem in problems):
-        check_rules(Field(filled, problems), node, before, resource=True)
-    return filled | {key: body[key] for key in ("metadata", "status") if key in body}, problems
+        check_rules(Field(filled, problems), node, before, root=True)
+    unread = {key: body[key] for key in ("metadata", "status") if key in body}
+    return filled | unread, [problem for problem in problems if problem.field != "status"]
 
 
 def _served_version(crd: Object, api_version: Any) -> Any:
@@ -47,6 +48,4 @@ def _compiled(raw: Object) -> Node:
 
 
 def _prepared(body: Object, node: Node) -> Object:
-    filled: Object = with_defaults(body, node)
-    filled.pop("status", None)
-    return filled
+    return {key: value for key, value in with_defaults(body, node).items() if key != "status"}

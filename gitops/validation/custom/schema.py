@@ -20,6 +20,7 @@ class Node:
         self.embedded = self.raw.get("x-kubernetes-embedded-resource") is True
         self.open = self.raw.get("x-kubernetes-preserve-unknown-fields") is True
         self.list_type = self.raw.get("x-kubernetes-list-type")
+        self.unordered = self.list_type in ("map", "set")
 
     def keyword(self, name: str, *types: type) -> Any:
         value = self.raw.get(name)
@@ -50,6 +51,8 @@ class Node:
     @cached_property
     def items(self) -> "Node | None":
         raw = self.keyword("items", dict)
+        if raw is not None and self.open:  # a list has no fields of its own, so this is about its items
+            raw = raw | {"x-kubernetes-preserve-unknown-fields": True}
         return None if raw is None else Node(raw)
 
     @cached_property

@@ -8,8 +8,10 @@ from gitops.model.problem import Problem, errors
 from gitops.validation.custom.patterns import fits_format, fits_pattern
 from gitops.validation.custom.schema import ENVELOPE, Node
 from gitops.validation.field import Field
+from gitops.validation.names import api_version_errors, kind_errors, path_segment_errors
+from gitops.validation.rules.metadata import check_labels_and_annotations
 from gitops.validation.scalars import is_integer
-from gitops.validation.structure import check_distinct, wrong_type
+from gitops.validation.structure import check_distinct, decode, wrong_type
 from gitops.validation.suggest import did_you_mean
 
 _TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
@@ -25,7 +27,7 @@ _TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
 def check_value(field: Field, node: Node, old: Any = None, *, root: bool = False, branch: bool = False) -> None:
     """`old` is the same place in the stored object. A branch (of anyOf and the like) declares no fields of its own."""
     value = field.value
-    if value is None and (node.nullable or not node.type):
+    if value is None and (node.nullable or not (node.type or node.int_or_string)):
         return
     if not _has_type(field, node):
         return
@@ -64,17 +66,32 @@ def _check_mapping(field: Field, node: Node, old: Any, resource: bool, branch: b
     for key in field.value:
         child = node.child(key)
         if resource and key in ENVELOPE:
-            if child and key in node.properties:
+            if child and key in node.properties and field[key].given:
                 check_value(field[key], child, dig(old, key), branch=True)
         elif child:
-            place = field[key] if key in node.properties else field.entry(key)
-            check_value(place, child, dig(old, key), branch=branch)
+            check_value(member(field, node, key), child, dig(old, key), branch=branch)
         elif not (node.open or branch):
             field[key].unknown(did_you_mean(key, node.properties))
-    for key in (*node.texts("required"), *(("apiVersion", "kind") if node.embedded else ())):
+    if node.embedded and field.path:
+        _check_embedded(field)
+    for key in node.texts("required"):
         if key not in field.value:
             field[key].missing()
     _check_count(field, node, "Properties", "properties")
+
+
+def member(field: Field, node: Node, key: str) -> Field:
+    return field[key] if key in node.properties else field.entry(key)
+
+
+def _check_embedded(field: Field) -> None:
+    for name, syntax in (("apiVersion", api_version_errors), ("kind", kind_errors)):
+        if field[name].required() and decode(field[name], "string"):
+            field[name].fits(syntax)
+    if field["metadata"].given:
+        metadata = field["metadata"].holding(decode(field["metadata"], "meta.v1.ObjectMeta"))
+        metadata["name"].fits(path_segment_errors)
+        check_labels_and_annotations(metadata)
 
 
 def _check_list(field: Field, node: Node, old: Any, branch: bool) -> None:
@@ -122,6 +139,8 @@ def _check_number(field: Field, node: Node) -> None:
     number = field.value
     for bound, beyond, sign in (("Maximum", "less", 1), ("Minimum", "greater", -1)):
         limit, exclusive = node.number(bound.lower()), node.raw.get(f"exclusive{bound}") is True
+        if limit and node.type == "integer" and abs(limit) < 2**63:
+            limit = int(limit)  # as the server does
         if limit is not None and (number * sign > limit * sign or (exclusive and number == limit)):
             field.invalid(f"should be {beyond} than {'' if exclusive else 'or equal to '}{limit}")
     factor = node.number("multipleOf")

@@ -1,8 +1,8 @@
 """HorizontalPodAutoscalers, in both versions."""
 
 from gitops.validation.field import Field
-from gitops.validation.names import dns_label_errors, path_segment_errors
-from gitops.validation.rules.amounts import amount
+from gitops.validation.names import api_version_errors, dns_label_errors, path_segment_errors
+from gitops.validation.rules.amounts import CONTAINER_RESOURCES, amount
 
 _SOURCES = {
     "ContainerResource": "containerResource",
@@ -23,7 +23,10 @@ _TARGETS = {
 
 def check_autoscaler(autoscaler: Field) -> None:
     spec = autoscaler["spec"]
-    _check_reference(spec["scaleTargetRef"])
+    target = spec["scaleTargetRef"]
+    _check_reference(target)
+    if "/" not in target.get("apiVersion", "") and target.get("kind") != "ReplicationController":
+        target["apiVersion"].invalid("apiVersion must specify API group, as apps/v1 does")
     most = spec["maxReplicas"]
     for count in spec.each("minReplicas", "maxReplicas", "targetCPUUtilizationPercentage"):
         count.at_least(1)
@@ -33,7 +36,9 @@ def check_autoscaler(autoscaler: Field) -> None:
         _check_metric(metric)
     for rules in spec["behavior"].each("scaleUp", "scaleDown"):
         rules["stabilizationWindowSeconds"].between(0, 3600)
-        rules["selectPolicy"].one_of("Disabled", "Max", "Min")
+        rules["selectPolicy"].one_of_even_empty("Disabled", "Max", "Min")
+        if rules.get("policies") == []:
+            rules["policies"].missing("must specify at least one Policy")
         for policy in rules["policies"]:
             policy["type"].required().one_of("Percent", "Pods")
             policy["value"].required().at_least(0)
@@ -41,6 +46,7 @@ def check_autoscaler(autoscaler: Field) -> None:
 
 
 def _check_reference(reference: Field) -> None:
+    reference["apiVersion"].fits(api_version_errors)
     for name in ("kind", "name"):
         reference[name].required().fits(path_segment_errors)
 
@@ -60,6 +66,8 @@ def _check_metric(metric: Field) -> None:
             source["metric"]["name"].required("must specify a metric name").fits(path_segment_errors)
         if source.step == "containerResource":
             source["container"].required("must specify a container").fits(dns_label_errors)
+            if not any(mark in source.get("name", "") for mark in ("/", "hugepages-")):
+                source["name"].one_of(*CONTAINER_RESOURCES)
         if source.step == "object":
             _check_reference(source["describedObject"])
         _check_target(source["target"], str(source.step))

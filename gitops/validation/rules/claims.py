@@ -29,10 +29,9 @@ def check_claim_update(claim: Field, old: Field) -> None:
     spec, before = claim["spec"], old["spec"]
     frozen = ["accessModes", "selector", "volumeMode"]
     # Each of these may be set once, by the user or by the control plane.
-    frozen += [name for name in ("storageClassName", "volumeName") if before[name] and spec[name].given]
-    frozen += [name for name in ("dataSource", "dataSourceRef") if before[name] and spec[name]]
+    frozen += [name for name in ("dataSource", "dataSourceRef", "volumeName") if before[name] and spec[name]]
     keep(spec, before, "core.v1.PersistentVolumeClaimSpec", frozen, _FROZEN)
-    if before.get("storageClassName") is None and before["storageClassName"].given and spec["storageClassName"]:
+    if before["storageClassName"].value not in (None, spec["storageClassName"].value):
         spec["storageClassName"].immutable(_FROZEN)
     size = spec["resources"]["requests"]["storage"]
     if size.given and amount(size) < amount(before["resources"]["requests"]["storage"]):

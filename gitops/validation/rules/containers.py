@@ -4,12 +4,13 @@ from collections.abc import Collection
 
 from gitops.validation.field import Field, shown, unique
 from gitops.validation.names import (
+    as_prefix,
+    backstep_errors,
     config_key_errors,
     dns_label_errors,
     dns_subdomain_errors,
     env_name_errors,
     header_name_errors,
-    name_prefix_errors,
     port_name_errors,
     relative_path_errors,
 )
@@ -28,8 +29,10 @@ def check_container(container: Field, pod: Field, volumes: Collection[str], *, i
     _check_ports(container["ports"], pod)
     _check_environment(container)
     _check_mounts(container, volumes)
+    _check_devices(container, pod)
     check_requirements(container["resources"])
     for claim in container["resources"]["claims"]:
+        claim["request"].fits(dns_label_errors)
         if claim.get("name") not in [declared.get("name") for declared in pod["resourceClaims"]]:
             claim["name"].invalid("must be one of the names in pod.spec.resourceClaims")
     if context := container["securityContext"]:
@@ -40,12 +43,7 @@ def check_container(container: Field, pod: Field, volumes: Collection[str], *, i
         if pod.get("restartPolicy") == "Never" and policy.get("restartPolicy") == "RestartContainer":
             policy["restartPolicy"].invalid("must be 'NotRequired' when `restartPolicy` is 'Never'")
     unique(policy["resourceName"] for policy in container["resizePolicy"])
-    restart = container["restartPolicy"]
-    if init:
-        restart.one_of("Always")
-    elif restart.given:
-        restart.forbidden("may not be set for non-init containers")
-    if init and not restart:
+    if init and container.get("restartPolicy") != "Always":
         for field in container.each("lifecycle", *_PROBES):
             field.forbidden("may not be set for init containers without restartPolicy=Always")
         return
@@ -76,7 +74,8 @@ def _check_environment(container: Field) -> None:
             continue
         if variable["value"]:
             source.forbidden("may not be specified when `value` is not empty")
-        source.exactly_one("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
+        if not source["fileKeyRef"].given:  # which depends on a feature gate
+            source.exactly_one("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef")
         for reference in source.each("fieldRef"):
             check_field_ref(reference, ENV_FIELDS)
         for reference in source.each("resourceFieldRef"):
@@ -88,12 +87,12 @@ def _check_environment(container: Field) -> None:
         source["prefix"].fits(env_name_errors)
         source.exactly_one("configMapRef", "secretRef")
         for reference in source.each("configMapRef", "secretRef"):
-            reference["name"].required().fits(name_prefix_errors)
+            reference["name"].required().fits(as_prefix(dns_subdomain_errors))
 
 
 def _check_mounts(container: Field, volumes: Collection[str]) -> None:
-    mounts, devices = list(container["volumeMounts"]), list(container["volumeDevices"])
-    for use in (*mounts, *devices):
+    mounts = list(container["volumeMounts"])
+    for use in (*mounts, *container["volumeDevices"]):
         name = use["name"].required()
         if name and name.value not in volumes:
             name.refuse(f"Not found: {shown(name.value)}: no such volume{did_you_mean(name.value, volumes)}")
@@ -106,13 +105,20 @@ def _check_mounts(container: Field, volumes: Collection[str]) -> None:
         propagation, recursive = mount["mountPropagation"], mount["recursiveReadOnly"]
         if propagation.value == "Bidirectional" and not container["securityContext"]["privileged"]:
             propagation.forbidden("Bidirectional mount propagation is available only to privileged containers")
-        recursive.one_of("Disabled", "Enabled", "IfPossible")
+        recursive.one_of_even_empty("Disabled", "Enabled", "IfPossible")
         if recursive.value in ("Enabled", "IfPossible") and (
             not mount["readOnly"] or propagation.value not in (None, "None")
         ):
             recursive.forbidden("may only be specified when readOnly is true and mountPropagation is None")
-    for device in devices:
-        device["devicePath"].required()
+
+
+def _check_devices(container: Field, pod: Field) -> None:
+    mounts = container["volumeMounts"]
+    for device in container["volumeDevices"]:
+        for volume in pod["volumes"]:
+            if volume.get("name") == device.get("name") and not volume.each("persistentVolumeClaim", "ephemeral"):
+                device["name"].invalid("can only use a PersistentVolumeClaim or an ephemeral volume for block mode")
+        device["devicePath"].required().fits(backstep_errors)
         if any(mount.get("name") == device.get("name") for mount in mounts):
             device["name"].invalid("must not already exist in volumeMounts")
         if any(mount.get("mountPath") == device.get("devicePath") for mount in mounts):

@@ -2,7 +2,7 @@
 
 from gitops.validation.field import Field, unique
 from gitops.validation.immutability import keep
-from gitops.validation.names import dns_1035_label_errors, dns_subdomain_errors
+from gitops.validation.names import dns_1035_label_errors, dns_subdomain_errors, kind_errors
 from gitops.validation.rules.webhooks import check_client_config, check_review_versions
 
 _APPROVAL = "api-approved.kubernetes.io"
@@ -59,7 +59,7 @@ def _check_names(names: Field) -> None:
     for name in (*names["shortNames"], *names["categories"]):
         name.fits_even_empty(dns_1035_label_errors)
     for kind in names.each("kind", "listKind"):
-        kind.fits(lambda text: [f"may have mixed case, but {rule}" for rule in dns_1035_label_errors(text.lower())])
+        kind.fits(kind_errors)
     if names["kind"] and names.get("kind") == names.get("listKind"):
         names["listKind"].invalid("kind and listKind may not be the same")
 
@@ -72,7 +72,7 @@ def _check_version(version: Field) -> None:
         version["deprecationWarning"].forbid("can only be set for deprecated versions")
     schema = version["schema"]["openAPIV3Schema"]
     if schema.present("schemas are required"):
-        check_schema(schema)
+        check_schema(schema, has_status=version["subresources"]["status"].given)
     for column in version["additionalPrinterColumns"]:
         column["name"].required()
         column["type"].required().one_of("boolean", "date", "integer", "number", "string")

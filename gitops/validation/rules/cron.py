@@ -13,7 +13,7 @@ _FIELDS = (
     ("day of week", 0, 6, _DAYS),
 )
 _DESCRIPTORS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
-_EVERY = re.compile(r"@every [+-]?(?:0|(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:ns|[uµμm]s|s|m|h))+)")
+_EVERY = re.compile(r"@every [+-]?(?:0|(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:ns|[uµμm]s|s|m|h))+)")
 _NUMBER = re.compile(r"\+?[0-9]{1,18}")
 
 

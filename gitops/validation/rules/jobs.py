@@ -1,8 +1,10 @@
 """Jobs and CronJobs."""
 
+import re
+
 from gitops.validation.field import Field
 from gitops.validation.immutability import all_but, keep
-from gitops.validation.names import dns_subdomain_errors, domain_path_errors, label_key_errors
+from gitops.validation.names import dns_label_errors, dns_subdomain_errors, domain_path_errors, label_key_errors
 from gitops.validation.rules.cron import schedule_errors, time_zone_errors
 from gitops.validation.rules.metadata import check_selector
 from gitops.validation.rules.pods import check_template
@@ -17,6 +19,7 @@ _COUNTS = (
     "parallelism",
     "ttlSecondsAfterFinished",
 )
+_INDEXES = re.compile(r"[0-9]+(?:[-,][0-9]+)*")
 _FROZEN = ("selector", "completionMode", "podFailurePolicy", "backoffLimitPerIndex", "managedBy", "successPolicy")
 _MUTABLE_WHILE_SUSPENDED = ("affinity", "nodeSelector", "schedulingGates", "tolerations")
 
@@ -24,6 +27,8 @@ _MUTABLE_WHILE_SUSPENDED = ("affinity", "nodeSelector", "schedulingGates", "tole
 def check_job(job: Field) -> None:
     spec, name = job["spec"], job["metadata"]["name"]
     _check_spec(spec)
+    if name and spec.get("completionMode") == "Indexed" and spec["completions"]:
+        name.fits(lambda text: dns_label_errors(f"{text}-{spec.get('completions') - 1}"))  # a pod's host name
     selector = spec["selector"]
     check_selector(selector)
     if spec["manualSelector"]:
@@ -83,6 +88,8 @@ def _check_spec(spec: Field) -> None:
             field.invalid("requires indexed completion mode")
     elif spec["parallelism"].given and not spec["completions"].given:
         spec["completions"].missing("when completion mode is Indexed")
+    else:
+        spec["parallelism"].between(0, 100_000)
     if spec["maxFailedIndexes"].given:
         spec["backoffLimitPerIndex"].present("when maxFailedIndexes is specified")
         if spec.get("maxFailedIndexes") > spec.get("completions", 1):
@@ -91,6 +98,9 @@ def _check_spec(spec: Field) -> None:
         for rule in policy["rules"].required("at least one rule must be specified"):
             if not rule.each("succeededCount", "succeededIndexes"):
                 rule.missing("at least one of succeededCount or succeededIndexes must be specified")
+            indexes = rule["succeededIndexes"]
+            if indexes and not _INDEXES.fullmatch(indexes.value):
+                indexes.invalid('must be indexes or ranges of them, such as "1,3-5"')
             rule["succeededCount"].between(0, spec.get("completions", 1))
     check_template(spec["template"])
     restart = spec["template"]["spec"]["restartPolicy"]

@@ -4,6 +4,8 @@ from gitops.validation.field import Field
 from gitops.validation.names import (
     Syntax,
     any_case_key_errors,
+    api_version_errors,
+    as_prefix,
     dns_label_errors,
     label_key_errors,
     label_value_errors,
@@ -16,6 +18,7 @@ _STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 
 def check_object_meta(metadata: Field, name_syntax: Syntax) -> None:
     metadata["name"].required().fits(name_syntax)
+    metadata["generateName"].fits(as_prefix(name_syntax))
     metadata["namespace"].fits(dns_label_errors)
     check_labels_and_annotations(metadata)
     finalizers = metadata["finalizers"]
@@ -35,10 +38,6 @@ def check_standard_finalizers(finalizers: Field) -> None:
     for finalizer in finalizers:
         if "/" not in finalizer.value and finalizer.value not in _STANDARD_FINALIZERS:
             finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified")
-
-
-def api_version_errors(text: str) -> list[str]:
-    return ["must be a version, or a group and a version"] if text.count("/") > 1 or text.endswith("/") else []
 
 
 def check_labels_and_annotations(metadata: Field) -> None:

@@ -49,7 +49,7 @@ def check_ingress_class(ingress_class: Field) -> None:
     spec["controller"].required().fits(domain_path_errors)
     for parameters in spec.each("parameters"):
         _check_typed_reference(parameters)
-        parameters["scope"].one_of("Cluster", "Namespace")
+        parameters["scope"].one_of_even_empty("Cluster", "Namespace")
         if parameters.get("scope") == "Namespace":
             parameters["namespace"].required("`parameters.scope` is set to 'Namespace'").fits(dns_label_errors)
         else:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from gitops.model.identity import Object
 from gitops.validation.field import Field, shown, unique
-from gitops.validation.immutability import all_but, keep
+from gitops.validation.immutability import all_but, default_pull_policy, keep
 from gitops.validation.names import dns_label_errors, dns_subdomain_errors, label_key_errors
-from gitops.validation.rules.amounts import check_requirements
+from gitops.validation.rules.amounts import CONTAINER_RESOURCES, check_requirements, check_resource_list
 from gitops.validation.rules.containers import check_container
 from gitops.validation.rules.metadata import check_labels_and_annotations
 from gitops.validation.rules.placement import check_placement
@@ -32,14 +32,21 @@ def check_pod(pod: Field) -> None:
         spec["nodeName"].forbid("cannot be set until all schedulingGates have been cleared")
 
 
+def check_new_pod(pod: Field) -> None:
+    pod["spec"]["ephemeralContainers"].forbid("cannot be set on create")
+
+
 def check_pod_update(pod: Field, old: Field) -> None:
     spec, before = pod["spec"], old["spec"]
     mutable = ["activeDeadlineSeconds", "tolerations", "schedulingGates"]
     mutable += ["nodeSelector", "affinity"] if before["schedulingGates"] else []
     # The control plane fills these in where a manifest does not.
     mutable += [name for name in ("nodeName", "priority") if not (spec[name] and before[name])]
-    comparable = Field(_comparable(spec), spec.problems, pod, "spec")
-    keep(comparable, Field(_comparable(before), []), _SPEC, all_but(_SPEC, *mutable), _FROZEN)
+    keep(spec.holding(_comparable(spec)), before.holding(_comparable(before)), _SPEC, all_but(_SPEC, *mutable), _FROZEN)
+    for container, stored in zip(spec["containers"], before["containers"], strict=False):
+        policy = container["imagePullPolicy"]
+        if policy and policy.value != stored.get("imagePullPolicy", default_pull_policy(stored.value)):
+            policy.immutable(_FROZEN)
     deadline, earlier = spec["activeDeadlineSeconds"], before.get("activeDeadlineSeconds")
     if earlier and (deadline.value or earlier + 1) > earlier:
         deadline.immutable("Invalid value: must be less than or equal to previous value")
@@ -71,8 +78,10 @@ def _check_spec(spec: Field, claims: Collection[str]) -> None:
         check_container(container, spec, volumes, init=True)
     unique(container["name"] for container in (*containers, *starters))
     _check_host_ports(containers)
-    for name in spec.each("serviceAccountName", "nodeName", "priorityClassName", "runtimeClassName"):
+    for name in spec.each("serviceAccountName", "nodeName", "priorityClassName"):
         name.fits(dns_subdomain_errors)
+    spec["runtimeClassName"].fits_even_empty(dns_subdomain_errors)
+    check_resource_list(spec["overhead"], CONTAINER_RESOURCES, "containers")
     if not spec["serviceAccountName"]:
         spec["serviceAccount"].fits(dns_subdomain_errors)
     for name in spec.each("hostname", "subdomain"):
@@ -93,6 +102,8 @@ def _check_spec(spec: Field, claims: Collection[str]) -> None:
     for claim in spec["resourceClaims"]:
         claim["name"].required().fits(dns_label_errors)
         claim.exactly_one("resourceClaimName", "resourceClaimTemplateName")
+        for name in claim.each("resourceClaimName", "resourceClaimTemplateName"):
+            name.fits_even_empty(dns_subdomain_errors)
 
 
 def _check_host_ports(containers: list[Field]) -> None:

@@ -31,7 +31,7 @@ def check_service(service: Field) -> None:
             health.invalid("may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'")
     if spec.get("sessionAffinity") == "ClientIP":
         spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].between(1, 86400)
-    spec["trafficDistribution"].one_of("PreferClose", "PreferSameZone", "PreferSameNode")
+    spec["trafficDistribution"].one_of_even_empty("PreferClose", "PreferSameZone", "PreferSameNode")
 
 
 def check_service_update(service: Field, old: Field) -> None:

@@ -35,9 +35,14 @@ def check_persistent_volume(volume: Field) -> None:
     check_sources(sources)
     for csi in spec.each("csi"):
         csi["volumeHandle"].required()
-        for secret in csi.each(*(key for key in csi.value if key.endswith("SecretRef"))):
+        for secret in csi.each(
+            *(key for key in csi.value if key.endswith("SecretRef") and key != "nodeStageSecretRef")
+        ):
             secret["name"].required()
             secret["namespace"].required().fits(dns_label_errors)
+    if spec["volumeAttributesClassName"].given:
+        spec["volumeAttributesClassName"].required().fits(dns_subdomain_errors)
+        spec["csi"].present("has to be specified when using volumeAttributesClassName")
     affinity = spec["nodeAffinity"]
     if affinity.given and affinity["required"].present("must specify required node constraints"):
         check_node_selector(affinity["required"])
@@ -60,7 +65,7 @@ def check_storage_class(storage: Field) -> None:
         storage["reclaimPolicy"].unsupported(("Delete", "Retain"))
     _check_parameters(storage["parameters"])
     for term in storage["allowedTopologies"]:
-        expressions = term["matchLabelExpressions"]
+        expressions = term["matchLabelExpressions"].required()
         for expression in expressions:
             expression["key"].required().fits(label_key_errors)
             unique(expression["values"].required())
@@ -82,11 +87,12 @@ def check_attributes_class_update(attributes: Field, old: Field) -> None:
 
 def check_csi_driver(driver: Field) -> None:
     spec = driver["spec"]
-    spec["fsGroupPolicy"].one_of("File", "None", "ReadWriteOnceWithFSType")
+    spec["fsGroupPolicy"].one_of_even_empty("File", "None", "ReadWriteOnceWithFSType")
     for mode in spec["volumeLifecycleModes"]:
         mode.required().one_of("Ephemeral", "Persistent")
     for request in spec["tokenRequests"]:
         request["expirationSeconds"].between(600, 2**32)
+    unique(request["audience"] for request in spec["tokenRequests"])
 
 
 def check_csi_driver_update(driver: Field, old: Field) -> None:

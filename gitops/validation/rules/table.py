@@ -24,7 +24,6 @@ from gitops.validation.rules import (
     rbac,
     services,
     storage,
-    volumes,
     webhooks,
     workloads,
 )
@@ -39,8 +38,8 @@ class Rules(NamedTuple):
 
 
 _LAX = Rules(name=path_segment_errors, standard_finalizers=False)
-_ROLE = _LAX._replace(check=rbac.check_role)
-_BINDING = _LAX._replace(check=rbac.check_binding, check_update=rbac.check_binding_update)
+_ROLE = Rules(rbac.check_role, name=path_segment_errors)
+_BINDING = Rules(rbac.check_binding, rbac.check_binding_update, path_segment_errors)
 _WEBHOOKS = Rules(webhooks.check_webhook_configuration, standard_finalizers=False)
 _RULES = {
     "APIService": _LAX._replace(check=webhooks.check_api_service),
@@ -48,7 +47,7 @@ _RULES = {
     "ClusterRoleBinding": _BINDING,
     "ConfigMap": Rules(config.check_config_map, config.check_config_map_update),
     "CronJob": Rules(jobs.check_cron_job, name=jobs.cron_job_name_errors),
-    "CSIDriver": Rules(storage.check_csi_driver, storage.check_csi_driver_update, volumes.driver_name_errors),
+    "CSIDriver": Rules(storage.check_csi_driver, storage.check_csi_driver_update),
     "CustomResourceDefinition": Rules(crds.check_crd, crds.check_crd_update, standard_finalizers=False),
     "DaemonSet": Rules(workloads.check_daemon_set, workloads.check_selector_update),
     "Deployment": Rules(workloads.check_deployment, workloads.check_selector_update),
@@ -58,14 +57,14 @@ _RULES = {
     "Ingress": Rules(networking.check_ingress, check_create=networking.check_new_ingress),
     "IngressClass": Rules(networking.check_ingress_class, networking.check_ingress_class_update),
     "Job": Rules(jobs.check_job, jobs.check_job_update),
-    "Lease": Rules(policy.check_lease),
+    "Lease": Rules(policy.check_lease, standard_finalizers=False),
     "LimitRange": Rules(quotas.check_limit_range),
     "MutatingWebhookConfiguration": _WEBHOOKS,
     "Namespace": Rules(config.check_namespace, name=dns_label_errors),
     "NetworkPolicy": Rules(networking.check_network_policy),
     "PersistentVolume": Rules(storage.check_persistent_volume, storage.check_persistent_volume_update),
     "PersistentVolumeClaim": Rules(claims.check_claim, claims.check_claim_update),
-    "Pod": Rules(pods.check_pod, pods.check_pod_update),
+    "Pod": Rules(pods.check_pod, pods.check_pod_update, check_create=pods.check_new_pod),
     "PodDisruptionBudget": _LAX._replace(check=policy.check_disruption_budget),
     "PodTemplate": Rules(pods.check_pod_template),
     "PriorityClass": Rules(policy.check_priority_class, policy.check_priority_class_update),
@@ -77,7 +76,7 @@ _RULES = {
     "RuntimeClass": Rules(policy.check_runtime_class, policy.check_runtime_class_update, standard_finalizers=False),
     "Secret": Rules(config.check_secret, config.check_secret_update),
     "Service": Rules(services.check_service, services.check_service_update, dns_1035_label_errors),
-    "ServiceAccount": Rules(),
+    "ServiceAccount": Rules(config.check_service_account),
     "StatefulSet": Rules(workloads.check_stateful_set, workloads.check_stateful_set_update, dns_label_errors),
     "StorageClass": Rules(storage.check_storage_class, storage.check_storage_class_update),
     "ValidatingAdmissionPolicy": Rules(webhooks.check_admission_policy, standard_finalizers=False),

@@ -34,7 +34,8 @@ _PROJECTIONS = ("secret", "configMap", "downwardAPI", "serviceAccountToken")
 
 def check_volume(volume: Field) -> None:
     volume["name"].required().fits(dns_label_errors)
-    check_sources(volume.each(*(key for key in volume.value if key != "name")))
+    # An image source depends on a feature gate; where that is off, the server drops it.
+    check_sources(volume.each(*(key for key in volume.value if key not in ("name", "image"))))
 
 
 def check_sources(sources: list[Field]) -> None:
@@ -55,18 +56,19 @@ def check_sources(sources: list[Field]) -> None:
             case "emptyDir" if amount(source["sizeLimit"]) < 0:
                 source["sizeLimit"].forbidden("SizeLimit field must be a valid resource quantity")
             case "csi":
-                source["driver"].fits(driver_name_errors)
+                source["driver"].fits(_driver_name_errors)
                 for secret in source.each("nodePublishSecretRef"):
                     secret["name"].required().fits(dns_subdomain_errors)
             case "ephemeral" if source["volumeClaimTemplate"].present():
                 template = source["volumeClaimTemplate"]
                 check_claim_spec(template["spec"])
                 check_labels_and_annotations(template["metadata"])
-                for field in template["metadata"].each("name", "namespace"):
-                    field.forbid("cannot be set")
+                for key, value in template.get("metadata", {}).items():
+                    if value and key not in ("labels", "annotations"):
+                        template["metadata"][key].forbidden("cannot be set")
 
 
-def driver_name_errors(text: str) -> list[str]:
+def _driver_name_errors(text: str) -> list[str]:
     return ["must be no more than 63 characters"] if len(text) > 63 else dns_subdomain_errors(text.lower())
 
 

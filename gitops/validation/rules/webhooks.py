@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from gitops.validation.cel_text import syntax_errors
 from gitops.validation.field import Field, unique
 from gitops.validation.names import dns_1035_label_errors, dns_subdomain_errors, label_key_errors
 from gitops.validation.rules.metadata import check_selector
@@ -16,7 +17,7 @@ def check_webhook_configuration(configuration: Field) -> None:
         if webhook["sideEffects"].required("must specify one of None, NoneOnDryRun").value in ("Some", "Unknown"):
             webhook["sideEffects"].unsupported(("None", "NoneOnDryRun"))
         webhook["timeoutSeconds"].between(1, 30)
-        webhook["reinvocationPolicy"].one_of("IfNeeded", "Never")
+        webhook["reinvocationPolicy"].one_of_even_empty("IfNeeded", "Never")
         check_review_versions(webhook["admissionReviewVersions"])
         check_client_config(webhook["clientConfig"])
         _check_matching(webhook, "rules")
@@ -49,8 +50,8 @@ def check_admission_policy(policy: Field) -> None:
     if not spec["auditAnnotations"]:
         spec["validations"].required("validations or auditAnnotations must contain at least one item")
     for validation in spec["validations"]:
-        validation["expression"].required()
-        validation["reason"].one_of("Forbidden", "Invalid", "RequestEntityTooLarge", "Unauthorized")
+        validation["expression"].required().fits(syntax_errors)
+        validation["reason"].one_of_even_empty("Forbidden", "Invalid", "RequestEntityTooLarge", "Unauthorized")
     for variable in spec["variables"]:
         variable.require("name", "expression")
     for annotation in spec["auditAnnotations"]:
@@ -111,14 +112,14 @@ def _check_rule(rule: Field) -> None:
     # The server looks only at the last resource without a subresource.
     if ("*/*" in resources and len(resources) > 1) or ("*" in plain and plain[-1] != "*"):
         rule["resources"].invalid("if '*' or '*/*' is present, must not specify resources that it covers")
-    rule["scope"].one_of("*", "Cluster", "Namespaced")
+    rule["scope"].one_of_even_empty("*", "Cluster", "Namespaced")
 
 
 def _check_match_conditions(conditions: Field) -> None:
     conditions.at_most_items(64)
     for condition in conditions:
         condition["name"].required().fits(label_key_errors)
-        condition["expression"].required()
+        condition["expression"].required().fits(syntax_errors)
 
 
 def _url_errors(text: str) -> list[str]:

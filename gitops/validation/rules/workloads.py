@@ -60,7 +60,11 @@ def check_stateful_set(stateful: Field) -> None:
     spec = stateful["spec"]
     claims = spec["volumeClaimTemplates"]
     _check_selection(spec)
-    _check_replicas(spec, {claim["metadata"].get("name", "") for claim in claims})
+    # The controller sets each pod's host name, so the server does not read the template's.
+    template = spec.get("template", {})
+    unnamed = template | {"spec": template.get("spec", {}) | {"hostname": "", "subdomain": ""}}
+    claimed = {claim["metadata"].get("name", "") for claim in claims}
+    _check_replicas(spec.holding((spec.value or {}) | {"template": unnamed}), claimed)
     spec["serviceName"].fits(dns_label_errors)
     spec["ordinals"]["start"].at_least(0)
     for claim in claims:
