@@ -132,10 +132,10 @@ def test_the_documented_backup_and_restore(env, location, tmp_path, request):
 
     with env.lease():  # as if a sync were running
         subprocess.run(["sh", "-ec", backup], cwd=tmp_path, env={"PATH": path, "GITOPS_STATE": location}, check=True)
-    subprocess.run(["sh", "-ec", restore], cwd=tmp_path, env={"PATH": path, "GITOPS_STATE": restored}, check=True)
-
-    with Store.open(restored, "write") as store:
-        copy = store.environment("prod")
-        assert contents(copy) == before
-        copy.commit(everything(["new"], read_version=1), None)
+    for _ in ("into nothing", "over a store that has moved on"):
+        subprocess.run(["sh", "-ec", restore], cwd=tmp_path, env={"PATH": path, "GITOPS_STATE": restored}, check=True)
+        with Store.open(restored, "write") as store:
+            copy = store.environment("prod")
+            assert contents(copy) == before
+            copy.commit(everything(["new"], read_version=1), None)
     assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}

@@ -54,6 +54,21 @@ def test_a_url_and_a_path_name_the_same_file(tmp_path, monkeypatch):
     assert list(files(tmp_path)) == [name]
 
 
+@pytest.mark.parametrize("dump", sorted(Path(__file__).with_name("stores").iterdir()), ids=lambda dump: dump.stem)
+def test_a_store_of_each_schema_opens_whole(dump, location):
+    """The dumps are never regenerated: each stands for the stores that users have."""
+    with connect(location) as connection:
+        connection.executescript(dump.read_text())
+    with Store.open(location, "write") as store:
+        found, written = contents(store.environment("prod")), everything()
+    assert (found["info"].binding, found["info"].suspended) == (written.binding, "a freeze")
+    assert (found["records"], found["live"]) == (sorted(written.records), sorted(written.live.written))
+    assert (found["details"], found["runs"], found["report"]) == (written.details, [written.run], written.report)
+    assert [line[:5] for (line,) in found["history"]] == sorted(line[:5] for line in written.changes)
+    for part in ("events", "messages"):
+        assert [row[:4] for row in found[part]] == [row[:4] for row in getattr(written, part)]
+
+
 def test_reading_leaves_no_trace(location, tmp_path):
     stored, before = fill(location), files(tmp_path)
     assert read(location) == stored
