@@ -11,7 +11,7 @@ ENVELOPE = ("apiVersion", "kind", "metadata")
 class Node:
     """One level of a schema. A keyword of the wrong type counts as absent; levels below are read on first use."""
 
-    def __init__(self, raw: Any) -> None:
+    def __init__(self, raw: Any, parent: "Node | None" = None) -> None:
         self.raw: Object = raw if isinstance(raw, dict) else {}
         self.type: str = self.keyword("type", str) or ""
         self.nullable = self.raw.get("nullable") is True
@@ -19,6 +19,7 @@ class Node:
         self.int_or_string = self.raw.get("x-kubernetes-int-or-string") is True
         self.embedded = self.raw.get("x-kubernetes-embedded-resource") is True
         self.open = self.raw.get("x-kubernetes-preserve-unknown-fields") is True
+        self.under_open: bool = parent is not None and (parent.open or parent.under_open)
         self.list_type = self.raw.get("x-kubernetes-list-type")
         self.unordered = self.list_type in ("map", "set")
 
@@ -38,7 +39,7 @@ class Node:
 
     @cached_property
     def properties(self) -> dict[str, "Node"]:
-        return {name: Node(raw) for name, raw in (self.keyword("properties", dict) or {}).items()}
+        return {name: Node(raw, self) for name, raw in (self.keyword("properties", dict) or {}).items()}
 
     @cached_property
     def values(self) -> "Node | None":
@@ -46,14 +47,16 @@ class Node:
         raw = self.raw.get("additionalProperties")
         if raw is True:
             return Node({"x-kubernetes-preserve-unknown-fields": True, "nullable": True})
-        return Node(raw) if isinstance(raw, dict) else None
+        return Node(raw, self) if isinstance(raw, dict) else None
 
     @cached_property
     def items(self) -> "Node | None":
         raw = self.keyword("items", dict)
+        if self.open and raw and raw.get("type") in ("object", "array"):  # an open list opens its items too
+            raw = raw | {"x-kubernetes-preserve-unknown-fields": True}
         if raw is not None and self.open:  # a list has no fields of its own, so this is about its items
             raw = raw | {"x-kubernetes-preserve-unknown-fields": True}
-        return None if raw is None else Node(raw)
+        return None if raw is None else Node(raw, self)
 
     @cached_property
     def list_keys(self) -> dict[str, Any]:
