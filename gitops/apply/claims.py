@@ -7,7 +7,7 @@ from gitops.apply.job import Job
 from gitops.apply.memory import Produced
 from gitops.model.equality import same
 from gitops.model.fieldpath import child_path
-from gitops.model.identity import Object, Ref
+from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Problem, error
 from gitops.targets.embedded.target import GIT, EmbeddedTarget
 
@@ -59,6 +59,21 @@ class Claims:
             error("Duplicate", f"{path}: {self._job.where(ref)} sets this to another value", path)
             for path in _disagreements("", stored.applied[GIT] | {"apiVersion": None}, child.body)
         ]
+
+    def yielding_to_own_manifest(self, child: Produced) -> Produced:
+        """Of the labels that an object adds to itself, those that its manifest does not set."""
+        stored = self._target.objects.get(child.parent) if child.slot[1] == child.parent else None
+        if not stored or not (own := dig(stored.applied, GIT, "metadata", "labels")):
+            return child
+        metadata = child.body["metadata"]
+        labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in own}
+        return child._replace(body=child.body | {"metadata": metadata | {"labels": labels}})
+
+    def outlives_manifest(self, ref: Ref) -> bool:
+        """Whether a parent in Git made this object and shares it, so that only its manifest's fields are pruned."""
+        stored = self._target.objects.get(ref)
+        sharers = parents_in(stored.applied, shared=True) if stored and MADE_FOR_SHARING in stored.applied else ()
+        return any(self.root_of(parent) for _, parent in sharers)
 
     def root_of(self, ref: Ref, seen: frozenset[Ref] = frozenset()) -> Ref | None:
         """The object in Git that causes this one, which may be itself."""

@@ -11,6 +11,7 @@ from gitops.apply.memory import Produced
 from gitops.kinds.interface import Child, Event, Kind, Origin, Outcome
 from gitops.kinds.registry import controller
 from gitops.model.clock import timestamp
+from gitops.model.directives import FORCE
 from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Problem, Refused, error, errors
 from gitops.targets.embedded.overlay import Stored
@@ -96,7 +97,7 @@ class Attempt:
         self.offered[ref] = child.body
         # A shared child that is in Git is reconciled in its own right.
         kind = None if ref in line or (child.shared and self._job.in_git(ref)) else controller(*ref.group_kind)
-        candidate, problems = self._prepare(produced)
+        candidate, problems = self._prepare(produced, child.whole_spec)
         if produced.slot in self.children:
             problems.append(error("Duplicate", f"{line[-1]} produces this object twice", "metadata.name"))
         if len(line) > _DEEPEST_CHILD:
@@ -110,13 +111,15 @@ class Attempt:
             self.children[produced.slot] = produced._replace(status=dig(self._target.get(ref), "status"))
         return [_on_parent(problem, ref, child.origins) for problem in problems]
 
-    def _prepare(self, child: Produced) -> tuple[Candidate, list[Problem]]:
+    def _prepare(self, child: Produced, whole_spec: bool = False) -> tuple[Candidate, list[Problem]]:
+        child = self._claims.yielding_to_own_manifest(child)
         ref, manager, body = Ref.of(child.body), manager_of(child), child.body
         if child.owner_reference and ref != child.parent and (parent := self._target.get(child.parent)):
             body = _owned_by(body, parent)
         if not child.shared:
             replacing, problems = self._claims.settle(ref, manager, self._root)
-            return self._target.prepare(Write(body), manager, replacing), problems
+            write = Write(body, force=dig(body, "metadata", "annotations", FORCE) == "true")
+            return self._target.prepare(write, manager, replacing, whole_spec), problems
         candidate = self._target.prepare(Write(body), manager)
         if candidate.before is None and not self._target.is_external(ref):
             stored = Stored(candidate.stored.body, {**candidate.stored.applied, MADE_FOR_SHARING: {}})

@@ -82,6 +82,8 @@ class EmbeddedWriter:
         return bool(stored and (MADE_FOR_SHARING in stored.applied or any(parents_in(stored.applied, shared=False))))
 
     def fallout(self, unit: Unit, live: Object | None) -> Fallout:
+        if self._claims.outlives_manifest(unit.ref):
+            return Fallout()
         problems: list[Problem] = []
         memory = self._job.memory(unit)
         if live and (kind := controller(*unit.ref.group_kind)) and (model := parse(kind, live)[0]) is not None:
@@ -92,10 +94,13 @@ class EmbeddedWriter:
     def delete(self, unit: Unit, live: Object | None) -> None:
         start = self.target.objects.savepoint()
         try:
-            for child in reversed(self._job.memory(unit).children):
-                self._let_go(child)
-            if live:
-                self.target.delete(unit.ref, live["metadata"]["uid"])
+            if self._claims.outlives_manifest(unit.ref):
+                self.target.release(unit.ref, GIT)
+            else:
+                for child in reversed(self._job.memory(unit).children):
+                    self._let_go(child)
+                if live:
+                    self.target.delete(unit.ref, live["metadata"]["uid"])
         except Refused:
             self.target.rollback(start)
             raise

@@ -63,6 +63,7 @@ class Child:
     give the same fields. It is created if missing, and deleted only once no one has fields in it."""
     independent: bool = False
     """Written and pruned even while its parent fails. Other children change all together or not at all."""
+    whole_spec: bool = False  # on the embedded target its `spec` is replaced, so fields that others set there go
 
 
 class Event(NamedTuple):

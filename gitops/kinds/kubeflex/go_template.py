@@ -69,7 +69,7 @@ def _compiled(source: str) -> gotpl.Template:
 
 def _bounded(function: str, *arguments: object) -> str:
     """Go's own function, unless its result could be huge: the library's budget counts only what is printed."""
-    if None in arguments or (not arguments and function != "println"):  # an unset variable pipes in no argument
+    if not all(isinstance(argument, str | int | float | complex | Mapping) for argument in arguments):
         raise ValueError(f"an argument has {_NO_VALUE}")
     size = sum(len(str(argument)) for argument in arguments)
     if function == "printf" and arguments:

@@ -105,6 +105,9 @@ def _stateful_set(live: Standalone) -> Child:
     spec, base = live.spec, base_name(live.name)
     origins = [_FROM_NAME, Origin(f"{_CONTAINER}.volumeMounts", "spec.volumes")]
     origins += [Origin(field, f"spec.{source}", verbatim=True) for field, source in _COPIED.items()]
+    # A change of the claims is refused as a whole, so it can be placed only if the manifest configures just one.
+    configured = [f"spec.{key}" for key in spec.as_written() if key.endswith("VolumeStorageConfig")]
+    origins.append(Origin("spec.volumeClaimTemplates", configured[0] if len(configured) == 1 else "spec"))
     volumes, claims = list(spec.volumes), list[Object]()
     mounts = {name: f"/mnt/{name}" for volume in volumes if (name := text_at(volume, "name"))}
     for directory, storage in (("etc", spec.etc_volume_storage_config), ("var", spec.var_volume_storage_config)):
@@ -113,7 +116,9 @@ def _stateful_set(live: Standalone) -> Child:
         if storage.ephemeral_storage:
             volumes.append({"name": name, "emptyDir": {}})
         else:
-            origins.append(Origin(f"spec.volumeClaimTemplates[{len(claims)}]", f"spec.{directory}VolumeStorageConfig"))
+            claim, field = f"spec.volumeClaimTemplates[{len(claims)}].spec", f"spec.{directory}VolumeStorageConfig"
+            origins.append(Origin(f"{claim}.resources", f"{field}.storageCapacity"))
+            origins.append(Origin(f"{claim}.storageClassName", f"{field}.storageClassName"))
             claims.append(_claim(directory, storage))
     if spec.defaults:
         mounts["mnt-splunk-defaults"] = _DEFAULTS_DIRECTORY

@@ -84,7 +84,9 @@ class EmbeddedTarget:
     def apply(self, write: Write, manager: str = GIT) -> Written:
         return self.store(self.prepare(write, manager))
 
-    def prepare(self, write: Write, manager: str = GIT, replacing: Collection[str] = ()) -> Candidate:
+    def prepare(
+        self, write: Write, manager: str = GIT, replacing: Collection[str] = (), whole_spec: bool = False
+    ) -> Candidate:
         """Merge and check. The managers in `replacing` give up the object, and their fields count as this one's."""
         ref, wanted = Ref.of(write.body), write.body
         stored = self.objects.get(ref)
@@ -97,8 +99,11 @@ class EmbeddedTarget:
         applied = {name: fields for name, fields in stored.applied.items() if name != manager and name not in replacing}
         last = next((stored.applied[name] for name in (manager, *replacing) if name in stored.applied), {})
         last, wanted = (with_live_values(side, live, write.ignored_fields) for side in (last, wanted))
-        co_owners = [fields for name, fields in applied.items() if name != SOMEONE_ELSE]
+        gives_up = last and last != wanted  # co-owners matter only then, and a shared object may have thousands
+        co_owners = [fields for name, fields in applied.items() if name != SOMEONE_ELSE] if gives_up else []
         merged = with_server_fields(merger.merge(live, last, wanted, co_owners), live)
+        if whole_spec and "spec" in merged:
+            merged["spec"] = wanted.get("spec", {})
         body, problems, checked = self.check(merged, live)
         only_immutable = {problem.reason for problem in errors(problems)} == {"Immutable"}
         recreate = write.force and only_immutable and ref.kind not in NEVER_RECREATED
@@ -131,7 +136,7 @@ class EmbeddedTarget:
             if ref.group_kind in _FIRST_STATUS:
                 body["status"] = _FIRST_STATUS[ref.group_kind]
         elif same(body, current.body):
-            if not same(new.applied, current.applied):
+            if new.applied != current.applied:
                 self.objects.put(ref, Stored(current.body, new.applied))
             return current.body
         start = original.body if original and original.body["metadata"].get("uid") == body["metadata"]["uid"] else None
