@@ -1,0 +1,176 @@
+import json
+
+import pytest
+
+from tests.kinds.builders import anchor, config_map, hierarchy, hnc_configuration, manifest, namespace, pairs, role
+
+SETTINGS = {"hnc": {"managedLabels": ["team", "env"], "managedAnnotations": ["note"]}}
+TREE = {"root.yaml": namespace("root"), "team.yaml": anchor("team", "root"), "dev.yaml": anchor("dev", "team")}
+SUFFIX = ".tree.hnc.x-k8s.io/depth"
+
+
+def depths(platform, name):
+    labels = platform.get("namespace", name)["metadata"]["labels"]
+    return {key.removesuffix(SUFFIX): int(value) for key, value in labels.items() if key.endswith(SUFFIX)}
+
+
+def test_nested_anchors_and_what_they_inherit(platform):
+    team = anchor("team", "root", labels=pairs(team="high"), annotations=pairs(note="hello"))
+    dev = anchor("dev", "team", labels=pairs(team="low", env="dev"))
+    platform.sync(
+        TREE | {".gitops.yaml": SETTINGS, "team.yaml": team, "dev.yaml": dev, "app.yaml": config_map("a", "dev")}
+    )
+    assert depths(platform, "dev") == {"dev": 0, "team": 1, "root": 2}
+    assert depths(platform, "root") == {"root": 0}
+    metadata = platform.get("namespace", "dev")["metadata"]
+    assert (metadata["labels"]["team"], metadata["labels"]["env"]) == ("high", "dev")
+    assert metadata["annotations"] == {"hnc.x-k8s.io/subnamespace-of": "team", "note": "hello"}
+    assert platform.get("subns", "dev", "team")["status"]["status"] == "Ok"
+    assert platform.get("hierarchyconfiguration", "hierarchy", "team")["status"]["children"] == ["dev"]
+
+    platform.sync({"team.yaml": TREE["team.yaml"]})
+    metadata = platform.get("namespace", "dev")["metadata"]
+    assert (metadata["labels"]["team"], "note" in metadata["annotations"]) == ("low", False)
+
+
+def test_a_subnamespace_is_healed_and_goes_with_its_anchor(platform):
+    platform.sync(TREE | {"role.yaml": role("reader", "root")})
+    platform.live("delete", "namespace", "team")
+    platform.live("patch", "ns", "dev", "-p", '{"metadata": {"annotations": null, "labels": null}}')
+    platform.sync()
+    assert (depths(platform, "dev")["root"], platform.names("roles", "team")) == (2, ["reader"])
+    platform.sync({"team.yaml": None, "dev.yaml": None})
+    assert {"team", "dev"}.isdisjoint(platform.names("namespaces"))
+
+
+def test_an_anchor_does_not_take_over_a_namespace(platform):
+    platform.sync(TREE | {"other.yaml": namespace("other")})
+    platform.sync(
+        {"clash.yaml": [anchor("other", "root"), anchor("dev", "root"), anchor("kube-public", "root")]}, fails=True
+    )
+    failed = {item["name"]: item["problems"] for item in platform.report["objects"] if item["result"] == "failed"}
+    assert {name: found[0]["reason"] for name, found in failed.items()} == {
+        "other": "Conflict",
+        "dev": "Conflict",
+        "kube-public": "Forbidden",
+    }
+    assert [problem["file"] for problem in failed["other"]] == ["clash.yaml", "other.yaml"]
+    assert depths(platform, "dev")["team"] == 1
+
+
+def test_an_anchor_with_children_is_deleted_only_if_it_cascades(platform):
+    full = [namespace("full"), hierarchy("full", parent="dev")]
+    platform.sync(TREE | {"full.yaml": full})
+    platform.sync({"dev.yaml": None}, fails=True)
+    assert "is not a leaf" in platform.problems("SubnamespaceAnchor", "dev")[0]["message"]
+    platform.sync({"full.yaml": namespace("full")})
+    assert "dev" not in platform.names("namespaces")
+    assert "team" not in json.dumps(platform.get("namespace", "full")["metadata"].get("labels"))
+
+
+def test_git_may_define_a_subnamespaces_hierarchy_but_not_move_it(platform):
+    platform.sync(TREE)
+    platform.sync({"own.yaml": hierarchy("dev", allowCascadingDeletion=True), "role.yaml": role("reader", "root")})
+    spec = platform.get("hierarchyconfiguration", "hierarchy", "dev")["spec"]
+    assert spec == {"parent": "team", "allowCascadingDeletion": True}
+    assert platform.names("roles", "dev") == ["reader"]
+    platform.sync({"own.yaml": hierarchy("dev", parent="root")}, fails=True)
+    assert platform.problems("HierarchyConfiguration", "hierarchy")[0]["reason"] == "IllegalParent"
+    platform.sync({"own.yaml": None})
+    assert platform.get("hierarchyconfiguration", "hierarchy", "dev")["spec"] == {"parent": "team"}
+    assert (depths(platform, "dev"), platform.names("roles", "dev")) == ({"dev": 0, "team": 1, "root": 2}, ["reader"])
+
+
+def test_a_cycle_is_refused_and_a_reversal_is_not(platform):
+    platform.sync({"ns.yaml": [namespace("a"), namespace("b")], "b.yaml": hierarchy("b", parent="a")})
+    platform.sync({"a.yaml": hierarchy("a", parent="b")}, fails=True)
+    [[problem]] = [item["problems"] for item in platform.report["objects"] if item["problems"]]
+    assert (problem["reason"], platform.line_of(problem)) == ("InCycle", "parent: b")
+    assert "a -> b -> a" in problem["message"]
+    platform.sync({"b.yaml": hierarchy("b")})
+    assert (depths(platform, "a"), depths(platform, "b")) == ({"a": 0, "b": 1}, {"b": 0})
+    assert platform.get("hierarchyconfiguration", "hierarchy", "b")["status"]["children"] == ["a"]
+
+
+def test_a_missing_parent(platform):
+    platform.sync({"all.yaml": [namespace("a"), hierarchy("a", parent="infra")]}, fails=True)
+    assert platform.problems("HierarchyConfiguration", "hierarchy")[0]["reason"] == "ParentMissing"
+    platform.sync({".gitops.yaml": {"external": ["Namespace/infra"]}})
+    assert depths(platform, "a") == {"a": 0, "infra": 1}
+
+
+def test_copies_follow_their_source(platform):
+    platform.sync(TREE | {"role.yaml": role("reader", "root")})
+    metadata = platform.get("role", "reader", "dev")["metadata"]
+    assert metadata["labels"] == {"hnc.x-k8s.io/inherited-from": "root", "app.kubernetes.io/managed-by": "hnc.x-k8s.io"}
+    platform.live("delete", "role", "reader", "-n", "team")
+    platform.sync({"role.yaml": role("reader", "root", verbs=["list"])})
+    assert [platform.get("role", "reader", name)["rules"][0]["verbs"] for name in ("team", "dev")] == [["list"]] * 2
+    platform.sync({"role.yaml": None})
+    assert platform.names("roles", "dev") == []
+
+
+def test_modes(platform):
+    chosen = {"annotations": {"propagate.hnc.x-k8s.io/treeSelect": "dev"}}
+    maps = [config_map("plain", "root"), config_map("chosen", "root", chosen), config_map("kube-root-ca.crt", "root")]
+    platform.sync(TREE | {"maps.yaml": maps})
+    for mode, team, dev in [
+        ("Propagate", ["plain"], ["chosen", "plain"]),
+        ("Ignore", ["plain"], ["chosen", "plain"]),
+        ("AllowPropagate", [], ["chosen"]),
+        ("Remove", [], []),
+    ]:
+        platform.sync({"config.yaml": hnc_configuration({"resource": "configmaps", "mode": mode})})
+        assert (platform.names("cm", "team"), platform.names("cm", "dev")) == (team, dev), mode
+    platform.sync({"config.yaml": None}, fails=True)
+    assert platform.problems("HNCConfiguration", "config")[0]["reason"] == "Forbidden"
+
+
+def test_a_propagated_secret_is_not_shown(platform):
+    secret = manifest("v1", "Secret", "token", "root", stringData={"key": "hunter2"})
+    report = platform.sync(TREE | {"all.yaml": [hnc_configuration({"resource": "secrets"}), secret]})
+    assert platform.names("secrets", "dev") == ["token"]
+    assert "hunter2" not in json.dumps(report) and "aHVudGVyMg" not in json.dumps(report)
+
+
+def test_a_failed_propagation_is_reported_and_the_others_go_on(platform):
+    platform.sync(TREE | {"own.yaml": role("reader", "dev", verbs=["watch"])})
+    platform.sync({"roles.yaml": [role("reader", "root"), role("writer", "root")]}, fails=True)
+    [problem] = platform.problems("SubnamespaceAnchor", "dev")
+    assert (problem["reason"], problem["file"], platform.line_of(problem)) == (
+        "CannotPropagateObject",
+        "roles.yaml",
+        "name: reader",
+    )
+    assert platform.get("role", "reader", "dev")["rules"][0]["verbs"] == ["watch"]
+    assert platform.names("roles", "dev") == ["reader", "writer"]
+    assert platform.conditions("hierarchyconfiguration", "hierarchy", "dev") == {
+        "BadConfiguration": "True/CannotPropagateObject"
+    }
+    platform.sync({"own.yaml": None})
+    assert platform.get("role", "reader", "dev")["rules"][0]["verbs"] == ["get"]
+
+
+def test_a_bad_selector_keeps_the_copies(platform):
+    platform.sync(TREE | {"role.yaml": role("reader", "root")})
+    broken = role("reader", "root", annotations={"propagate.hnc.x-k8s.io/select": "env in (a"})
+    platform.sync({"role.yaml": broken}, fails=True)
+    [problem] = platform.problems("SubnamespaceAnchor", "dev")
+    assert platform.line_of(problem) == "propagate.hnc.x-k8s.io/select: env in (a"
+    assert platform.names("roles", "dev") == ["reader"]
+
+
+@pytest.mark.parametrize(
+    ("resources", "reason"),
+    [
+        ([{"resource": "widgets"}], "ResourceNotFound"),
+        ([{"resource": "nodes"}], "ResourceNotNamespaced"),
+        ([{"resource": "secrets"}, {"resource": "secrets", "mode": "Ignore"}], "MultipleConfigurationsForType"),
+        ([{"group": "rbac.authorization.k8s.io", "resource": "roles"}], "Invalid"),
+        ([{"group": "hnc.x-k8s.io", "resource": "subnamespaceanchors"}], "Invalid"),
+    ],
+)
+def test_a_bad_configuration(platform, resources, reason):
+    platform.sync({"config.yaml": hnc_configuration(*resources)}, fails=True)
+    [problem] = platform.problems("HNCConfiguration", "config")
+    assert (problem["reason"], problem["field"]) == (reason, f"spec.resources[{len(resources) - 1}]")

@@ -1,0 +1,90 @@
+import pytest
+
+from gitops.kinds.splunk.rules import schema_problems, spec_problems
+from gitops.kinds.splunk.spec import StandaloneSpec
+from tests.kinds.builders import config_map, standalone, volume
+
+BASE = "splunk-logs-standalone"
+
+
+def source(name="a", **fields):
+    return {"name": name, "location": f"{name}/", "scope": "local", "volumeName": "apps", **fields}
+
+
+def apps(*sources, volumes=None, **defaults):
+    return {"appRepo": {"appSources": list(sources), "volumes": volumes or [volume()], "defaults": defaults}}
+
+
+def store(*indexes, **defaults):
+    return {"smartstore": {"indexes": list(indexes), "volumes": [volume()], "defaults": defaults}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "fields"),
+    [
+        (apps(source(volumeName="", scope=""), volumeName="apps", scope="local"), []),
+        (apps(source(scope="premiumApps", premiumAppsProps={"type": "enterpriseSecurity"})), []),
+        ({"appRepo": {"defaults": {"volumeName": "unused"}}}, []),
+        (
+            apps(source(volumeName="x"), source("b", volumeName="")),
+            ["appSources[0].volumeName", "appSources[1].volumeName"],
+        ),
+        (apps(source(scope="cluster"), source("b", scope="")), ["appSources[0].scope", "appSources[1].scope"]),
+        (apps(source(scope="premiumApps")), ["appSources[0].premiumAppsProps.type"]),
+        (apps(source(), source()), ["appSources[1].name", "appSources[1].location"]),
+        (apps(source(), scope="cluster", volumeName="x"), ["defaults.scope", "defaults.volumeName"]),
+        (apps(source(), volumes=[volume(), volume(provider="gcp")]), ["volumes[1].name", "volumes[1].provider"]),
+        (apps(source(), volumes=[volume(provider="aws")]), ["volumes[0].region"]),
+        (store({"name": "a"}, volumeName="apps"), []),
+        (
+            store({"name": "a"}, {"name": "a", "volumeName": "x"}),
+            ["indexes[1].name", "indexes[0].volumeName", "indexes[1].volumeName"],
+        ),
+        (store(volumeName="x"), ["defaults.volumeName"]),
+        ({"smartstore": {"indexes": [{"name": "a"}]}}, ["volumes"]),
+        ({"replicas": -1, "startupProbe": {"periodSeconds": -1}}, ["replicas", "periodSeconds"]),
+        ({"etcVolumeStorageConfig": {"ephemeralStorage": True, "storageCapacity": "1Gi"}}, ["storageCapacity"]),
+    ],
+)
+def test_rules(spec, fields):
+    model = StandaloneSpec.model_validate(spec)
+    assert [problem.field.split(".", 2)[-1] for problem in (*schema_problems(model), *spec_problems(model))] == fields
+
+
+def test_the_workload_follows_the_spec_and_goes_with_it(platform):
+    platform.sync({"splunk.yaml": standalone(replicas=0, defaults="splunk: {}"), "other.yaml": config_map("other")})
+    workload = platform.get("statefulset", BASE, "default")
+    assert workload["metadata"]["ownerReferences"][0]["kind"] == "Standalone"
+    claims = workload["spec"]["volumeClaimTemplates"]
+    sizes = {claim["metadata"]["name"]: claim["spec"]["resources"]["requests"]["storage"] for claim in claims}
+    assert (workload["spec"]["replicas"], sizes) == (1, {"pvc-etc": "10Gi", "pvc-var": "100Gi"})
+    assert platform.get("service", f"{BASE}-headless", "default")["spec"]["clusterIP"] == "None"
+    assert platform.names("cm", "default") == ["other", f"{BASE}-defaults"]
+
+    platform.sync({"splunk.yaml": standalone(replicas=3, serviceTemplate={"spec": {"type": "LoadBalancer"}})})
+    status = platform.get("standalone", "logs", "default")["status"]
+    assert (status["phase"], status["readyReplicas"], "message" in status) == ("Ready", 3, False)
+    service = platform.get("service", f"{BASE}-service", "default")["spec"]
+    assert (service["type"], [port["port"] for port in service["ports"]]) == ("LoadBalancer", [8000, 8088, 8089, 9997])
+    assert platform.names("cm", "default") == ["other"]
+
+    platform.sync({"splunk.yaml": None})
+    assert (platform.names("statefulsets", "default"), platform.names("services", "default")) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"tolerations": [{"operator": "Exists"}, {"operater": "Exists", "key": "a"}]}, "spec.tolerations[1].operater"),
+        ({"extraEnv": [{"name": "A", "value": 1}]}, "spec.extraEnv[0].value"),
+        ({"serviceTemplate": {"spec": {"type": "Public"}}}, "spec.serviceTemplate.spec.type"),
+        ({"varVolumeStorageConfig": {"storageCapacity": "lots"}}, "spec.varVolumeStorageConfig.storageCapacity"),
+        ({"varVolumeStorageConfig": {"storageCapacity": "1Ti"}}, "spec.varVolumeStorageConfig"),
+    ],
+)
+def test_a_childs_refusal_points_at_the_field_that_caused_it(platform, spec, field):
+    platform.sync({"splunk.yaml": standalone()})
+    platform.sync({"splunk.yaml": standalone(replicas=2, **spec)}, fails=True)
+    assert platform.problems("Standalone", "logs")[0]["field"] == field
+    assert platform.get("standalone", "logs", "default")["status"]["phase"] == "Error"
+    assert platform.get("statefulset", BASE, "default")["spec"]["replicas"] == 1
