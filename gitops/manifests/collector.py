@@ -1,17 +1,21 @@
 """Gathers what a load finds, and decides which documents that are no object are errors."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gitops.manifests.documents import FileDocument, SourceFile, rough_text
-from gitops.manifests.reader import ReadFile
+from gitops.manifests.reader import ReadFile, read_limited
 from gitops.manifests.records import Other
 from gitops.model.identity import CRD, dig, group_of
 from gitops.model.manifest import Manifest
-from gitops.model.problem import Problem, error
+from gitops.model.problem import Problem, Refused, error
 from gitops.model.report import Skipped
 from gitops.source.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from gitops.manifests.render.sops import Vault
 
 _MANIFEST_LINE = re.compile(
     r"""^(?:\t*["']?|[ \t]{0,4}"|\{[ \t]*"?)(?:apiVersion|kind)["']?[ \t]*:""",
@@ -28,8 +32,9 @@ _KUBECONFIG = ("", "Config")
 
 
 class Collector:
-    def __init__(self, snapshot: Snapshot, supplied: Collection[str] = ()) -> None:
+    def __init__(self, snapshot: Snapshot, vault: Callable[[], "Vault"], supplied: Collection[str] = ()) -> None:
         self._snapshot = snapshot
+        self._vault = vault
         self._supplied = supplied
         self._others: list[tuple[str, list[Other], bool]] = []
         self.manifests: list[Manifest] = []
@@ -37,6 +42,22 @@ class Collector:
         self.skipped: list[Skipped] = []
 
     def add(self, file: ReadFile) -> None:
+        before = len(self.manifests)
+        self._add(file)
+        if any(parsed.sops for _, parsed in file.documents):
+            self.manifests[before:] = self._unsealed(file.name, self.manifests[before:])
+
+    def _unsealed(self, file: str, manifests: list[Manifest]) -> list[Manifest]:
+        from gitops.manifests.render.unseal import unseal
+
+        try:
+            unsealed, problems = unseal(manifests, [self._vault().open(file, read_limited(self._snapshot, file))])
+        except Refused as refusal:
+            unsealed, problems = [], list(refusal.problems)
+        self.problems += problems
+        return unsealed
+
+    def _add(self, file: ReadFile) -> None:
         name, before = file.name, len(self.manifests)
         source = SourceFile(name, self._snapshot.read)
         others: list[Other] = []

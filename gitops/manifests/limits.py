@@ -8,6 +8,14 @@ NESTING = 128
 TOO_DEEP = f"nested deeper than the limit of {NESTING} levels"
 ALIASED_NODES = 1_000_000  # what the aliases of one document may expand to
 ALIASED_BYTES = 64 * MIB
+RENDER_SECONDS = 60.0  # GITOPS_RENDER_TIMEOUT overrides it
+RENDER_OUTPUT_BYTES = 128 * MIB
+RENDER_MEMORY_BYTES = 4096 * MIB
+EXPORT_BYTES = 512 * MIB
+EXPORT_FILES = 200_000
+INCLUDE_DEPTH = 50  # of bases, subcharts and the directories of a chart
+DOWNLOAD_BYTES = 100 * MIB  # also of a chart once it is unpacked
+DOWNLOAD_SECONDS = 60.0
 
 
 def too_large(file: str, size: int) -> Problem:

@@ -1,8 +1,10 @@
 """Everything from a snapshot to its objects."""
 
+import functools
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gitops.manifests.cache import Cache
 from gitops.manifests.collector import Collector
@@ -13,9 +15,12 @@ from gitops.manifests.secret_lines import SecretLines
 from gitops.manifests.settings import Configuration
 from gitops.manifests.walk import Exclusion, walk
 from gitops.model.identity import CRD
-from gitops.model.manifest import Loaded, Manifest
-from gitops.model.problem import CannotRun, Problem, error
+from gitops.model.manifest import Loaded
+from gitops.model.problem import CannotRun, error
 from gitops.source.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from gitops.manifests.render.sops import Vault
 
 
 def load(
@@ -35,28 +40,46 @@ def load(
     """
     directory = _synced_directory(snapshot, path)
     supplied = frozenset(supplied)
+
+    @functools.cache
+    def vault() -> "Vault":
+        from gitops.manifests.render.sops import Vault
+
+        return Vault(dry_run=dry_run, untrusted=untrusted)
+
     with closing(Cache(cache)) as store:
         configuration = Configuration(snapshot, directory, settings_file, store)
         source_ignore = SourceIgnore(snapshot)
         found = walk(snapshot, directory, _exclusion(configuration, directory, source_ignore), supplied)
-        collector = Collector(snapshot, supplied)
-        for file in read_files(snapshot, found.files, store):
+        collector = Collector(snapshot, vault, supplied)
+        plain, values_files = found.files, []
+        if found.kustomizations or found.charts or configuration.releases:
+            from gitops.manifests.render import export, remote, roots, runner
+
+            mount = export.Mount(snapshot, ignore=source_ignore)
+            remotes = remote.Remotes(store, cache, allow_hosts, untrusted)
+            renders = roots.render_all(
+                mount, found, configuration, remotes, vault(), runner.Runner(snapshot, store, vault())
+            )
+            collector.manifests += renders.manifests
+            collector.problems += renders.problems
+            collector.skipped += renders.skipped
+            plain = {file: size for file, size in plain.items() if file not in renders.used}
+            values_files = renders.values_files
+        for file in read_files(snapshot, plain, store):
             collector.add(file)
-            if any(parsed.sops for _, parsed in file.documents):
-                found.kustomizations.append(file.name)
-        for name in found.kustomizations + found.charts:
-            collector.problems.append(error("RenderFailed", "cannot be rendered yet", file=name, line=1, column=1))
-        schemas, schema_problems = _schemas(snapshot, configuration, store)
-    collector.finish(schemas)
-    problems = [*found.problems, *collector.problems, *schema_problems]
-    values_files = [file for release in configuration.releases for file in release.values]
+        schemas = _schemas(Collector(snapshot, vault), snapshot, configuration, store)
+    collector.finish(schemas.manifests)
+    problems = [*found.problems, *collector.problems, *schemas.problems]
     return Loaded(
         configuration.settings,
         tuple(collector.manifests),
-        tuple(schemas),
+        tuple(schemas.manifests),
         tuple(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0))),
         tuple(sorted(found.skipped + collector.skipped)),
-        SecretLines(snapshot, found.files, values_files),
+        SecretLines(
+            snapshot, {*found.files, *(item.file for item in collector.manifests), *values_files}, values_files
+        ),
     )
 
 
@@ -87,8 +110,7 @@ def _exclusion(configuration: Configuration, directory: str, source_ignore: Sour
     return reason
 
 
-def _schemas(snapshot: Snapshot, configuration: Configuration, cache: Cache) -> tuple[list[Manifest], list[Problem]]:
-    collector = Collector(snapshot)
+def _schemas(collector: Collector, snapshot: Snapshot, configuration: Configuration, cache: Cache) -> Collector:
     for index, path in enumerate(configuration.schemas):
         if find(snapshot, path) is None:
             collector.problems.append(configuration.problem(f"the repository has no {path}", "schemas", index))
@@ -97,5 +119,6 @@ def _schemas(snapshot: Snapshot, configuration: Configuration, cache: Cache) -> 
         collector.problems += found.problems
         for file in read_files(snapshot, found.files, cache):
             collector.add(file)
-    crds = [manifest for manifest in collector.manifests if manifest.kind == CRD[1]]
-    return crds, collector.problems + [problem for crd in crds for problem in crd.problems]
+    collector.manifests = [manifest for manifest in collector.manifests if manifest.kind == CRD[1]]
+    collector.problems += [problem for crd in collector.manifests for problem in crd.problems]
+    return collector

@@ -9,7 +9,7 @@ from typing import Any
 from gitops.manifests.dialect.chunks import Chunk
 from gitops.manifests.dialect.locate import position
 from gitops.manifests.dialect.tree import Fault, Tree, build
-from gitops.manifests.records import Other, Parsed, Record, record_of
+from gitops.manifests.records import Other, Parsed, Record, has_ciphertext, record_of
 from gitops.model.fieldpath import Step, format_path
 from gitops.model.identity import Object, dig, group_of
 from gitops.model.problem import Problem, Refused, error
@@ -26,6 +26,10 @@ def parse_chunk(chunk: Chunk) -> Parsed:
         tree = build(chunk)
     except Refused as refusal:
         return Parsed([], [], refusal.problems, unreadable=True)
+    return sort_tree(chunk, tree)
+
+
+def sort_tree(chunk: Chunk, tree: Tree) -> Parsed:
     return _Sorter(chunk, tree).sort()
 
 
@@ -70,8 +74,6 @@ class _Sorter:
 
     def sort(self) -> Parsed:
         value, line = self.tree.value, self.tree.line - self.chunk.offset
-        if dig(value, "sops", "mac") is not None:
-            return Parsed([], [], sops=True)
         if isinstance(value, list) and any(dig(item, "apiVersion") and dig(item, "kind") for item in value[:1]):
             message = "a bare list of objects; separate them with `---`, or make them the `items` of a `kind: List`"
             self.problems.append(self._error(None, (), message))
@@ -82,7 +84,8 @@ class _Sorter:
             self._list(value)
         else:
             self._object(value, line, None, self.tree.faults)
-        return Parsed(self.records, self.others, tuple(self.problems))
+        is_encrypted = any(has_ciphertext(record.json) for record in self.records)
+        return Parsed(self.records, self.others, tuple(self.problems), sops=is_encrypted)
 
     def _list(self, value: Object) -> None:
         kind, items = value.get("kind"), value["items"]

@@ -25,6 +25,7 @@ _SERVER_SET = frozenset(
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # As a field, or inside a string that holds YAML or JSON.
 _SECRET_KIND = re.compile(r"""kind[\\"' ]*+:[\\"' ]*+[Ss]ecret(?:List)?\b""")
+_CIPHERTEXT = re.compile(r'[:\[,]"ENC\[AES256_GCM,data:')
 
 
 class Record(NamedTuple):
@@ -56,7 +57,7 @@ class Parsed(NamedTuple):
     others: list[Other]
     problems: tuple[Problem, ...] = ()  # of no one object
     unreadable: bool = False  # the problems are the parser's
-    sops: bool = False
+    sops: bool = False  # its objects still hold ciphertext
 
 
 def record_of(body: Object, line: int, item: int | None, problems: tuple[Problem, ...] = ()) -> Record:
@@ -90,6 +91,11 @@ def may_hold_secret(text: str) -> bool:
     if "stringData" in text:
         return True
     return "ecret" in text and _SECRET_KIND.search(text) is not None and text.count("data") > text.count("metadata")
+
+
+def has_ciphertext(json: str) -> bool:
+    """Whether a whole value of the object is one that SOPS encrypted."""
+    return "ENC[" in json and _CIPHERTEXT.search(json) is not None
 
 
 def is_cacheable(parsed: Parsed) -> bool:

@@ -1,8 +1,9 @@
 """Reads `.gitops.yaml`, or the file that stands in for it."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gitops.manifests.cache import Cache
 from gitops.manifests.paths import SETTINGS_NAME, find, join, leaves_repository
@@ -12,6 +13,9 @@ from gitops.model.fieldpath import Step, format_path
 from gitops.model.problem import Problem, Refused, error
 from gitops.model.settings import HealthRule, Settings
 from gitops.source.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from gitops.manifests.dialect.tree import Tree
 
 _MISNAMED = ".gitops.yml"
 
@@ -23,7 +27,8 @@ class Release(NamedTuple):
     repo: str | None = None
     version: str | None = None
     values: tuple[str, ...] = ()  # relative to REPO
-    place: int | None = None  # in `helm:`; None for a chart that the walk found
+    kube_version: str | None = None
+    api_versions: tuple[str, ...] = ()
 
 
 class Configuration:
@@ -52,9 +57,14 @@ class Configuration:
 
     def position(self, *steps: Step) -> tuple[int, int]:
         from gitops.manifests.dialect.locate import position
-        from gitops.manifests.settings_schema import settings_tree
 
-        return position(settings_tree(self._data), steps)
+        return position(self._tree, steps)
+
+    @cached_property
+    def _tree(self) -> "Tree":
+        from gitops.manifests.dialect.tree import only_document
+
+        return only_document(self._data)
 
     def problem(self, message: str, *steps: Step) -> Problem:
         line, column = self.position(*steps)
@@ -91,7 +101,8 @@ class Configuration:
             chart = self._path(chart, "helm", index, "chart")
         values = (self._path(path, "helm", index, "values", place) for place, path in enumerate(written["values"]))
         namespace = written["namespace"] or self.settings.namespace
-        return Release(written["name"], chart, namespace, repo, written["version"], tuple(values), index)
+        capabilities = written["kubeVersion"], tuple(written["apiVersions"])
+        return Release(written["name"], chart, namespace, repo, written["version"], tuple(values), *capabilities)
 
 
 def _read(snapshot: Snapshot, directory: str, stand_in: Path | None) -> tuple[str | None, bytes]:

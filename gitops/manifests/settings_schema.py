@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from gitops.manifests.dialect.chunks import decode, split
 from gitops.manifests.dialect.locate import position
-from gitops.manifests.dialect.tree import Tree, build
+from gitops.manifests.dialect.tree import Tree, only_document
 from gitops.manifests.ignore import compile_patterns
 from gitops.model.fieldpath import format_path
 from gitops.model.problem import Problem, Refused, error
@@ -103,6 +102,8 @@ class Helm(_Section):
     version: str | None = Field(None, pattern=_VERSION, description="The exact version of a remote chart.")
     namespace: str | None = Field(None, pattern=_LABEL, description="The release's namespace.")
     values: list[Text] = Field([], description="Values files; a later one overrides an earlier one.")
+    kubeVersion: str | None = Field(None, pattern=_VERSION, description="What templates see as the cluster's version.")
+    apiVersions: list[Text] = Field([], description="APIs that templates see as served, besides the built-in ones.")
 
     @model_validator(mode="after")
     def _pinned(self) -> Self:
@@ -141,17 +142,9 @@ def settings_json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **SettingsFile.model_json_schema()}
 
 
-def settings_tree(data: bytes) -> Tree:
-    """Raises Refused."""
-    trees = [tree for chunk in split(decode(data)) if (tree := build(chunk, spots=True)).value is not None]
-    if len(trees) > 1:
-        raise Refused(error("InvalidSettings", "the settings must be one document", line=trees[1].line, column=1))
-    return trees[0] if trees else Tree({})
-
-
 def check(data: bytes) -> dict[str, Any]:
     """The settings with their defaults. Raises Refused with every problem, each with a line and no file yet."""
-    tree = settings_tree(data)
+    tree = only_document(data)
     problems = [fault.problem() for fault in tree.faults if fault.severity == "error"]
     try:
         checked = SettingsFile.model_validate(tree.value)

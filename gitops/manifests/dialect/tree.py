@@ -7,7 +7,7 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from gitops.manifests import limits
-from gitops.manifests.dialect.chunks import Chunk
+from gitops.manifests.dialect.chunks import Chunk, decode, split
 from gitops.manifests.dialect.events import events, syntax_problem
 from gitops.manifests.dialect.scalars import as_key, as_value, may_be_typed, resolve_plain, resolve_tagged
 from gitops.model.fieldpath import Step, format_path
@@ -69,6 +69,14 @@ def build(chunk: Chunk, *, spots: bool = False) -> Tree:
     except yaml.YAMLError as failure:
         raise Refused(syntax_problem(failure, chunk)) from None
     return build(chunk, spots=True) if tree.faults and not spots else tree
+
+
+def only_document(data: bytes) -> Tree:
+    """For a file of settings, where no document means an empty mapping. Raises Refused."""
+    trees = [tree for chunk in split(decode(data)) if (tree := build(chunk, spots=True)).value is not None]
+    if len(trees) > 1:
+        raise Refused(error("InvalidSyntax", "this file must be one document", line=trees[1].line, column=1))
+    return trees[0] if trees else Tree({})
 
 
 class _Builder:

@@ -1,0 +1,185 @@
+"""Finds the line that gave a field of a kustomized object its value: a patch, a kustomization or the object's file."""
+
+import functools
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from gitops.manifests.dialect.locate import position, steps_in_object
+from gitops.manifests.dialect.tree import Tree
+from gitops.manifests.documents import SourceFile
+from gitops.manifests.paths import join
+from gitops.manifests.render.config_file import EACH, Slot, documents_of, slots, text_of
+from gitops.manifests.render.job import Origin
+from gitops.manifests.render.kustomization import Layer
+from gitops.model.fieldpath import Step
+from gitops.model.identity import Object, dig
+from gitops.model.manifest import Position
+from gitops.model.problem import Refused
+
+_MERGE_KEYS = ("containerPort", "mountPath", "name", "port", "devicePath", "ip", "topologyKey")
+_SET_BY: dict[str, list[tuple[str, ...]]] = {"replicas": [("replicas", EACH, "count")], "namespace": [("namespace",)]}
+
+
+class _Written(NamedTuple):
+    """A value in a file. For a patch inside a kustomization, the tree's positions count from `corner`."""
+
+    file: str
+    tree: Tree
+    above: tuple[Step, ...]
+    value: Any
+    corner: tuple[int, int] = (0, 0)
+
+    def at(self, steps: Sequence[Step]) -> Position:
+        line, column = position(self.tree, (*self.above, *steps))
+        return Position(self.file, line + self.corner[0], column + self.corner[1])
+
+
+class _Patch(NamedTuple):
+    written: _Written
+    name: str  # of its target; empty for any
+
+
+class Blame:
+    def __init__(self, layers: Sequence[Layer], open_file: Callable[[str], SourceFile], anchor: Position) -> None:
+        self._layers, self._anchor = layers, anchor
+        self._file: Callable[[str], SourceFile] = functools.cache(open_file)
+        self._patches: dict[str, dict[str, list[_Patch]]] = {}  # by kustomization, then by the kind of the target
+
+    def locate(self, origin: Origin, body: Object, field: str | None) -> Position:
+        steps, exists = steps_in_object(body, field)
+        source = self._source(origin)
+        in_source, has_all, has_same = _follow(source.value, body, steps) if source else ([], False, False)
+        at_source = source.at(in_source) if source else Position(origin.file, origin.line, 1)
+        # A field that is missing, or a whole section that is as it was written, is mended where it was written.
+        if not steps or (has_all and not exists) or (has_same and isinstance(_value_at(body, steps), dict | list)):
+            return at_source
+        for layer in reversed(self._layers):
+            if layer.is_component or origin.file in layer.covers:
+                if not has_same and (slot := _setting(layer, body, steps)):
+                    return layer.file.at(slot.steps)
+                if found := self._in_patches(layer, body, steps):
+                    return found
+        return at_source if has_all or source is None else self._anchor
+
+    def _source(self, origin: Origin) -> _Written | None:
+        tree = None if origin.document is None else self._file(origin.file).tree(origin.document)
+        if tree is None:
+            return None
+        above = () if origin.item is None else ("items", origin.item)
+        return _Written(origin.file, tree, above, _value_at(tree.value, above))
+
+    def _in_patches(self, layer: Layer, body: Object, steps: list[Step]) -> Position | None:
+        if layer.file.name not in self._patches:
+            self._patches[layer.file.name] = defaultdict(list)
+            for kind, patch in self._read_patches(layer):
+                self._patches[layer.file.name][kind].append(patch)
+        by_kind, name = self._patches[layer.file.name], str(dig(body, "metadata", "name"))
+        is_scalar = not isinstance(_value_at(body, steps), dict | list)
+        for written, target in reversed([*by_kind[""], *by_kind[body["kind"]]]):
+            if target not in name and target.replace("-", "").replace(".", "").isalnum():  # else a pattern
+                continue
+            if isinstance(written.value, list):
+                found = next(_operations(written.value, body, steps), None)
+            elif steps[0] in ("apiVersion", "kind") or steps == ["metadata", "name"]:
+                continue  # these only say what it patches
+            else:
+                followed, has_all, has_same = _follow(written.value, body, steps)
+                found = followed if has_same or (has_all and not is_scalar) else None
+            if found is not None:
+                return written.at(found)
+        return None
+
+    def _read_patches(self, layer: Layer) -> Iterator[tuple[str, _Patch]]:
+        for key in ("patchesStrategicMerge", "patches", "patchesJson6902"):
+            for slot in slots(layer.file.tree.value, key, EACH):
+                for written in self._documents(layer, slot):
+                    target = dig(slot.value, "target")
+                    if isinstance(target, dict):
+                        kind = text_of(target, "kind")
+                        yield kind if kind.isalnum() else "", _Patch(written, text_of(target, "name"))
+                    else:
+                        yield (
+                            text_of(written.value, "kind"),
+                            _Patch(written, text_of(written.value, "metadata", "name")),
+                        )
+
+    def _documents(self, layer: Layer, slot: Slot) -> list[_Written]:
+        entry = slot.value
+        inline = next(slots(entry, "patch", above=slot.steps), None) or (slot if "\n" in str(entry) else None)
+        if inline is None:
+            path = text_of(entry, "path") if isinstance(entry, dict) else str(entry)
+            file = self._file(join(posixpath.dirname(layer.file.name), path))
+            trees = filter(None, map(file.tree, file.chunks()))
+            return [_Written(file.name, tree, (), tree.value) for tree in trees]
+        line, lines = layer.file.at(inline.steps).line, layer.file.text.split("\n")
+        try:
+            documents = documents_of(layer.file.name, f"{inline.value}\n")
+        except Refused:
+            return []  # kustomize read it and we cannot, so its fields point at the kustomization
+        if "|" not in lines[line - 1].rpartition(":")[2]:
+            start = Tree(line=line, column=layer.file.at(inline.steps).column)
+            return [_Written(layer.file.name, start, (), document.tree.value) for document in documents]
+        first = next((text for text in lines[line:] if text.strip()), "")
+        corner = (line, len(first) - len(first.lstrip()))
+        return [_Written(layer.file.name, item.tree, (), item.tree.value, corner) for item in documents]
+
+
+def _value_at(value: Any, steps: Sequence[Step]) -> Any:
+    try:
+        return functools.reduce(lambda container, step: container[step], steps, value)
+    except (LookupError, TypeError):
+        return None
+
+
+def _follow(written: Any, rendered: Any, steps: Sequence[Step]) -> tuple[list[Step], bool, bool]:
+    """The same field in `written`: its steps, whether it is all there, and whether it has the same value.
+
+    A patch reorders a list, so an item is found by its merge key.
+    """
+    followed: list[Step] = []
+    for step in steps:
+        rendered = rendered[step]
+        if isinstance(step, int) and isinstance(written, list):
+            key = next((key for key in _MERGE_KEYS if dig(rendered, key) is not None), None)
+            same = (
+                i for i, item in enumerate(written) if (dig(item, key) == rendered[key] if key else item == rendered)
+            )
+            index = next(same, None if key or step >= len(written) else step)
+            if index is None:
+                return followed, False, False
+            step = index
+        elif not (isinstance(written, dict) and step in written):
+            return followed, False, False
+        followed.append(step)
+        written = written[step]
+    return followed, True, written == rendered
+
+
+def _operations(operations: list[Any], body: Object, steps: list[Step]) -> Iterator[list[Step]]:
+    """The places in a JSON patch that write the field, the last first."""
+    for index, operation in reversed(list(enumerate(operations))):
+        pointer = [part.replace("~1", "/").replace("~0", "~") for part in text_of(operation, "path").split("/")[1:]]
+        reaches = all(part in (str(step), "-") for part, step in zip(pointer, steps, strict=False))
+        if dig(operation, "op") not in ("add", "replace") or not reaches or len(pointer) > len(steps):
+            continue
+        inner, has_all, has_same = _follow(
+            operation.get("value"), _value_at(body, steps[: len(pointer)]), steps[len(pointer) :]
+        )
+        if has_same or (has_all and "-" not in pointer):
+            yield [index, "value", *inner]
+
+
+def _setting(layer: Layer, body: Object, steps: list[Step]) -> Slot | None:
+    """The field of a kustomization that sets this value."""
+    settings, value, last = layer.file.tree.value, _value_at(body, steps), steps[-1]
+    if last == "image":
+        found = [slot for key in ("digest", "newTag", "newName") for slot in slots(settings, "images", EACH, key)]
+        return next((slot for slot in found if str(slot.value) in str(value)), None)
+    if steps == ["metadata", "name"]:
+        return next((slot for key in ("namePrefix", "nameSuffix") for slot in slots(settings, key)), None)
+    places = _SET_BY.get(str(last), [])
+    if len(steps) > 1 and steps[-2] in ("labels", "matchLabels", "selector", "annotations"):
+        places = [("commonLabels", str(last)), ("commonAnnotations", str(last)), ("labels", EACH, "pairs", str(last))]
+    return next((slot for keys in places for slot in slots(settings, *keys) if slot.value == value), None)

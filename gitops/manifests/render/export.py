@@ -1,0 +1,147 @@
+"""The files that one render may see. A renderer gets a copy of these, and never the repository itself."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from gitops.manifests import limits
+from gitops.manifests.ignore import SourceIgnore
+from gitops.manifests.reader import read_limited, unreadable
+from gitops.manifests.records import digest_of
+from gitops.manifests.render import sops
+from gitops.manifests.render.archive import without_remote_schemas
+from gitops.model.problem import Problem, Refused, error, warning
+from gitops.source.snapshot import Snapshot
+
+REPOSITORY = "repo"
+Role = Literal["objects", "variables", "secret", "values", "chart", "other"]
+_NOT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class Mount(NamedTuple):
+    """The repository, or a remote base, and its place in the export."""
+
+    snapshot: Snapshot
+    prefix: str = REPOSITORY
+    ignore: SourceIgnore | None = None
+
+    def exported(self, path: str) -> str:
+        return f"{self.prefix}/{path}" if path else self.prefix
+
+    def ignores(self, path: str) -> bool:
+        return self.ignore is not None and self.ignore.match(path, False)
+
+
+class _Copy(NamedTuple):
+    mount: Mount
+    path: str
+    role: Role
+
+
+@dataclass(slots=True)
+class Contents:
+    files: dict[str, bytes] = field(default_factory=dict)
+    encrypted: list[str] = field(default_factory=list)  # exported with tokens in place of their values
+    warnings: list[Problem] = field(default_factory=list)
+
+    def write(self, directory: Path) -> None:
+        for name, data in self.files.items():
+            (directory / name).parent.mkdir(parents=True, exist_ok=True)
+            (directory / name).write_bytes(data)
+
+
+class Export:
+    """Adding a file does not read it, so a render that the cache has costs little."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, _Copy | bytes] = {}
+        self.used: set[str] = set()  # the repository's files and directories that this render reads
+
+    def copy(self, mount: Mount, path: str, role: Role, to: str | None = None) -> None:
+        self._add(to or mount.exported(path), _Copy(mount, path, role))
+        self.use(mount, path)
+
+    def put(self, name: str, data: bytes) -> None:
+        self._add(name, data)
+
+    def use(self, mount: Mount, path: str) -> None:
+        if mount.prefix == REPOSITORY:
+            self.used.add(path)
+
+    def digest(self) -> str:
+        """Raises Refused."""
+        return digest_of(repr([(name, _identity(entry)) for name, entry in sorted(self._entries.items())]).encode())
+
+    def original(self, name: str) -> tuple[str, bytes]:
+        """An exported file's path and bytes as they were committed."""
+        entry = self._entries[name]
+        return (
+            (name, entry) if isinstance(entry, bytes) else (entry.path, read_limited(entry.mount.snapshot, entry.path))
+        )
+
+    def contents(self) -> Contents:
+        """Raises Refused."""
+        contents, size = Contents(), 0
+        for name, entry in self._entries.items():
+            path, data = self.original(name)
+            try:
+                contents.files[name] = data if isinstance(entry, bytes) else _prepared(name, entry, data, contents)
+            except Refused as refusal:
+                raise Refused(*(replace(problem, file=path) for problem in refusal.problems)) from None
+            if (size := size + len(data)) > limits.EXPORT_BYTES:
+                raise Refused(error("LimitExceeded", f"it reads more than {limits.EXPORT_BYTES // limits.MIB} MiB"))
+        return contents
+
+    def _add(self, name: str, entry: _Copy | bytes) -> None:
+        if len(self._entries) >= limits.EXPORT_FILES:
+            raise Refused(error("LimitExceeded", f"it reads more than {limits.EXPORT_FILES:,} files"))
+        if name.startswith("/") or ".." in name.split("/") or "\0" in name:
+            raise Refused(error("RenderRefused", f"{name!r} is not a path inside the export"))
+        # What was checked and rewritten is never replaced by the original.
+        if not (isinstance(self._entries.get(name), bytes) and isinstance(entry, _Copy)):
+            self._entries[name] = entry
+
+
+def as_yaml(value: Any) -> bytes:
+    """JSON that every YAML parser reads the same way."""
+    text = json.dumps(value, ensure_ascii=False)
+    return _NOT_FOR_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n"
+
+
+def ciphertext_yaml(data: bytes) -> bytes:
+    return b"---\n".join(map(as_yaml, sops.ciphertext_documents(data)))
+
+
+def _identity(entry: _Copy | bytes) -> str:
+    if isinstance(entry, bytes):
+        return digest_of(entry)
+    try:
+        return f"{entry.role}:{entry.path}:{entry.mount.snapshot.content_id(entry.path)}"
+    except OSError as failure:
+        raise Refused(unreadable(entry.path, failure)) from None
+
+
+def _prepared(name: str, entry: _Copy, data: bytes, contents: Contents) -> bytes:
+    if entry.role == "chart":
+        cleaned = without_remote_schemas(name, data)
+        if cleaned != data:
+            message = "a values schema here refers to other files or URLs; the values are checked without those parts"
+            contents.warnings.append(warning("SchemaNotFollowed", message, file=entry.path, line=1, column=1))
+        return cleaned
+    form = None if entry.role == "other" else sops.format_of(entry.path, data)
+    if form is None:
+        return data
+    contents.encrypted.append(name)
+    if entry.role == "secret":
+        return sops.whole_file_token(data).encode()
+    if entry.role == "variables" and form == "dotenv":
+        return sops.ciphertext_variables(data)
+    if entry.role == "objects" and form in ("yaml", "json"):
+        return ciphertext_yaml(data)
+    if entry.role == "values":
+        message = "kustomize would write these values to a file, decrypted; declare the chart in .gitops.yaml instead"
+    else:
+        message = f"it is encrypted as {form}, and is used as {'dotenv' if entry.role == 'variables' else 'YAML'}"
+    raise Refused(error("NotDecrypted", message, line=1, column=1))

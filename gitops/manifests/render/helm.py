@@ -1,0 +1,108 @@
+"""Renders a Helm release with `helm template`, and traces its objects to their templates."""
+
+import re
+
+from gitops.manifests.documents import SourceFile
+from gitops.manifests.paths import find, join
+from gitops.manifests.reader import read_limited
+from gitops.manifests.render import sops
+from gitops.manifests.render.charts import ChartExporter
+from gitops.manifests.render.config_file import placed, read_documents
+from gitops.manifests.render.export import Export, Mount, ciphertext_yaml
+from gitops.manifests.render.job import Job, Origin, Program
+from gitops.manifests.render.remote import Remotes
+from gitops.manifests.settings import Release
+from gitops.model.fieldpath import parse_path
+from gitops.model.identity import Object
+from gitops.model.manifest import Position
+from gitops.model.problem import Problem, Refused, error
+
+_CHART = "chart"
+_SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)$", re.MULTILINE)
+_TEMPLATE = re.compile(r"(?<![\w.-])[\w.-]+/((?:charts/[\w.-]+/)*templates/[^\s:)\"]+)(?::(\d{1,9})(?::(\d{1,9}))?)?")
+
+
+def helm_job(mount: Mount, release: Release, anchor: Position, remotes: Remotes, vault: sops.Vault) -> Job:
+    export = Export()
+    tracer = _Tracer(mount, None if release.repo else release.chart, anchor)
+    job = Job(release.name, anchor, export, tracer, namespace=release.namespace, values_files=list(release.values))
+    command: list[str | bytes | Program] = [Program("helm"), "template", "--include-crds"]
+    command += [f"--namespace={release.namespace}", *(f"--api-versions={version}" for version in release.api_versions)]
+    if release.kube_version:
+        command.append(f"--kube-version={release.kube_version}")
+    for file in release.values:
+        try:
+            command += ["--values", _values(mount, file, job, vault)]
+        except Refused as refusal:
+            job.problems += placed(refusal.problems, anchor)
+    try:
+        if release.repo:
+            ChartExporter(export, remotes).remote(release.repo, release.chart, release.version or "", _CHART)
+        else:
+            ChartExporter(export, remotes).local(mount, release.chart, _CHART)
+    except Refused as refusal:
+        job.problems += placed(refusal.problems, anchor)
+    job.command = [*command, "--", release.name, f"./{_CHART}"]
+    return job
+
+
+def _values(mount: Mount, file: str, job: Job, vault: sops.Vault) -> bytes:
+    """Values reach helm through a pipe. Without a key, the chart is rendered with the ciphertext to check its shape."""
+    job.export.use(mount, file)
+    if find(mount.snapshot, file) is None:
+        raise Refused(error("RenderFailed", f"the repository has no values file {file}"))
+    read_documents(mount.snapshot, file)  # helm would name neither the file nor a duplicate key
+    data = read_limited(mount.snapshot, file)
+    if sops.format_of(file, data) is None:
+        return data
+    opened = vault.open(file, data)
+    job.encrypted_values.append(opened)
+    return ciphertext_yaml(data) if opened.problem else opened.text
+
+
+class _Tracer:
+    def __init__(self, mount: Mount, directory: str | None, anchor: Position) -> None:
+        self._mount, self._directory, self._anchor = mount, directory, anchor
+        self._template: str | None = None
+        self._lines: dict[str, list[str]] = {}
+
+    def origin(self, text: str, value: Object) -> Origin:
+        if source := _SOURCE.search(text, 0, 1000):  # of several CRDs in one file, only the first has it
+            self._template = self._file(source[1])
+        if self._template is None:
+            return Origin(self._anchor.file, self._anchor.line)
+        lines = self._lines_of(self._template)
+        kind = next((index for index, line in enumerate(lines) if line.rstrip() == f"kind: {value.get('kind')}"), 0)
+        starts_above = kind > 0 and lines[kind - 1].startswith("apiVersion:")
+        return Origin(self._template, kind + 1 - starts_above)
+
+    def locate(self, origin: Origin, body: Object, field: str | None) -> Position:
+        """A template is not YAML, so this looks for each key of the path below the one before."""
+        if origin.file == self._anchor.file:
+            return self._anchor
+        lines, found, indent = self._lines_of(origin.file), origin.line - 1, -1
+        for key in (step for step in parse_path(field or "") if isinstance(step, str)):
+            pattern = re.compile(rf"([ -]*)[\"']?{re.escape(key)}[\"']?:")
+            matches = ((index, pattern.match(lines[index])) for index in range(found, len(lines)))
+            deeper = [(len(match[1]), index) for index, match in matches if match and len(match[1]) > indent]
+            if not deeper:
+                break
+            indent, found = min(deeper)
+        return Position(origin.file, found + 1, max(indent, 0) + 1)
+
+    def explain(self, complaint: str) -> list[Problem]:
+        where = self._anchor
+        for path, line, column in _TEMPLATE.findall(complaint):  # the last is the innermost
+            if file := self._file(path):
+                where = Position(file, int(line or 1), max(int(column or 1), 1))
+        cause = complaint.replace("Use --debug flag to render out invalid YAML", "").strip()
+        return placed([error("RenderFailed", f"helm template failed: {cause}")], where)
+
+    def _file(self, path: str) -> str | None:
+        file = None if self._directory is None else join(self._directory, path)
+        return file if file and find(self._mount.snapshot, file) else None
+
+    def _lines_of(self, file: str) -> list[str]:
+        if file not in self._lines:
+            self._lines[file] = SourceFile(file, self._mount.snapshot.read).rough_text().split("\n")
+        return self._lines[file]

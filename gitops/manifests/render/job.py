@@ -1,0 +1,51 @@
+"""One run of a renderer: what it needs, and how its output leads back to the repository."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from gitops.manifests.render.export import Export
+from gitops.manifests.render.sops import Opened
+from gitops.model.identity import Object
+from gitops.model.manifest import Position
+from gitops.model.problem import Problem
+
+
+class Origin(NamedTuple):
+    file: str
+    line: int
+    document: int | None = None  # its place in the file, if the file holds the object as plain YAML
+    item: int | None = None
+
+
+class Tracer(Protocol):
+    def origin(self, text: str, value: Object) -> Origin:
+        """Where a rendered document came from. Takes out of `value` what was added only to learn that."""
+
+    def locate(self, origin: Origin, body: Object, field: str | None) -> Position: ...
+
+    def explain(self, complaint: str) -> list[Problem]:
+        """The located problems of a failed run. The complaint has no secret value in it any more."""
+
+
+class Program(NamedTuple):
+    """An argument that stands for a program's path."""
+
+    name: str
+
+
+@dataclass(slots=True)
+class Job:
+    title: str  # the directory, or the release
+    anchor: Position  # for what cannot be traced further
+    export: Export
+    tracer: Tracer
+    command: Sequence[str | bytes | Program] = ()  # bytes are piped; paths are relative to the export
+    namespace: str = ""  # for objects that name none
+    problems: list[Problem] = field(default_factory=list)  # an error keeps it from running
+    encrypted_values: list[Opened] = field(default_factory=list)
+    values_files: list[str] = field(default_factory=list)
+
+    @property
+    def uses_helm(self) -> bool:
+        return Program("helm") in self.command

@@ -1,0 +1,117 @@
+"""A renderer's output as objects, each with its origin, and that output's sealed form in the cache."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from typing import Any, NamedTuple
+
+import orjson
+
+from gitops.manifests.cache import Cache
+from gitops.manifests.dialect.chunks import decode, split
+from gitops.manifests.dialect.tree import build
+from gitops.manifests.objects import sort_tree
+from gitops.manifests.records import Record
+from gitops.manifests.render.job import Job, Origin
+from gitops.model.fieldpath import child_path
+from gitops.model.problem import Problem, Refused, error
+
+_NONCE_BYTES = 12
+
+
+class Rendered(NamedTuple):
+    record: Record
+    origin: Origin
+    varies: str | None = None  # a field that differs from one render to the next
+
+
+class Output(NamedTuple):
+    objects: list[Rendered]
+    problems: list[Problem]
+    encrypted: list[str]  # the exported files whose tokens may be in the objects
+
+
+def read_output(job: Job, data: bytes) -> tuple[list[Rendered], list[Problem]]:
+    """A record's problems keep the lines of the output until the object is located. Raises Refused."""
+    objects, problems = [], []
+    for chunk in split(decode(data)):
+        tree = build(chunk)
+        origin = job.tracer.origin(chunk.text, tree.value if isinstance(tree.value, dict) else {})
+        parsed = sort_tree(chunk, tree)
+        objects += [Rendered(record, origin) for record in parsed.records]
+        message = "a rendered document has no apiVersion, kind and metadata"
+        nameless = [error("InvalidManifest", message) for other in parsed.others if not other.is_local_config]
+        for problem in (*parsed.problems, *nameless):
+            where = job.tracer.locate(origin, tree.value if isinstance(tree.value, dict) else {}, problem.field)
+            problems.append(replace(problem, file=where.file, line=where.line, column=where.column))
+    return objects, problems
+
+
+def with_differences(job: Job, first: list[Rendered], again: bytes) -> list[Rendered]:
+    try:
+        second = read_output(job, again)[0]
+    except Refused:
+        second = []  # so every object counts as varying
+    same = {item.record.digest for item in second}
+    by_name = {item.record[:4]: item.record for item in second}
+
+    def difference(record: Record) -> str | None:
+        if record.digest in same:
+            return None
+        other = by_name.get(record[:4])
+        return next(_differences(orjson.loads(record.json), orjson.loads(other.json), "")) if other else "metadata.name"
+
+    return [item._replace(varies=difference(item.record)) for item in first]
+
+
+def _differences(first: Any, second: Any, path: str) -> Iterator[str]:
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in first:
+            if first[key] != second.get(key):
+                yield from _differences(first[key], second.get(key), child_path(path, key))
+    yield path
+
+
+class RenderCache:
+    """Any value of a render may be a secret, so each entry is encrypted with a key that only its inputs give."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    def get(self, inputs: str) -> Output | None:
+        stored = self._cache.get(_name(inputs))
+        if stored is None:
+            return None
+        sealed = base64.b64decode(stored)
+        objects, problems, encrypted = orjson.loads(
+            _cipher(inputs).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+        )
+        return Output(
+            [
+                Rendered(Record(*record)._replace(problems=tuple(Problem(*p) for p in own)), Origin(*origin), varies)
+                for record, own, origin, varies in objects
+            ],
+            [Problem(*problem) for problem in problems],
+            encrypted,
+        )
+
+    def put(self, inputs: str, output: Output) -> None:
+        objects = [
+            (item.record[:-1], [astuple(problem) for problem in item.record.problems], tuple(item.origin), item.varies)
+            for item in output.objects
+        ]
+        plain = orjson.dumps([objects, [astuple(problem) for problem in output.problems], output.encrypted])
+        nonce = os.urandom(_NONCE_BYTES)
+        self._cache.put(_name(inputs), base64.b64encode(nonce + _cipher(inputs).encrypt(nonce, plain, None)).decode())
+
+
+def _name(inputs: str) -> str:
+    return f"render:{hashlib.sha256(f'name:{inputs}'.encode()).hexdigest()}"
+
+
+def _cipher(inputs: str) -> Any:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    return AESGCM(hashlib.sha256(f"key:{inputs}".encode()).digest())

@@ -1,0 +1,152 @@
+"""Runs a renderer with limits on its time, memory and output, and with none of our environment."""
+
+import contextlib
+import os
+import resource
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from io import FileIO
+from pathlib import Path
+from typing import NamedTuple
+
+from gitops.manifests import limits
+from gitops.model.clock import parse_duration
+from gitops.model.problem import Refused, WrongUsage, error
+
+_WHERE_TO_GET = {
+    "kustomize": ("https://kubectl.docs.kubernetes.io/installation/kustomize/", "kustomize"),
+    "helm": ("https://helm.sh/docs/intro/install/", "kubernetes-helm"),
+    "sops": ("https://github.com/getsops/sops/releases", "go-sops"),
+}
+
+
+class Finished(NamedTuple):
+    code: int
+    output: bytes
+    complaint: str  # may quote secret values
+
+
+def program_path(name: str) -> str:
+    """Raises Refused."""
+    # A relative entry of PATH could name a directory of the repository.
+    search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    if found := shutil.which(name, path=search):
+        return found
+    page, package = _WHERE_TO_GET[name]
+    how = f"`brew install {name}`, `conda install -c conda-forge {package}`, or see {page}"
+    raise Refused(error("MissingProgram", f"{name} is needed here and is not on PATH; install it: {how}"))
+
+
+def fingerprint(program: str) -> str:
+    """Changes when the program is replaced, and costs less than asking for its version."""
+    status = os.stat(program)
+    return f"{os.path.realpath(program)}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def run(
+    command: Sequence[str | bytes], scratch: Path, environment: Mapping[str, str] | None = None, cwd: str = ""
+) -> Finished:
+    """An argument that is bytes reaches the program as the name of a pipe, so it never touches a disk.
+
+    Raises Refused when a limit is passed or the program cannot start.
+    """
+    name, home = os.path.basename(str(command[0])), str(scratch / "home")
+    with contextlib.ExitStack() as cleanup:
+        arguments, feeds, read_ends = [], {}, []
+        with contextlib.ExitStack() as ours_until_started:
+            for argument in command:
+                if isinstance(argument, bytes):
+                    read_end, write_end = os.pipe()
+                    ours_until_started.callback(os.close, read_end)
+                    read_ends.append(read_end)
+                    feeds[cleanup.enter_context(open(write_end, "wb", buffering=0))] = memoryview(argument)
+                    argument = f"/dev/fd/{read_end}"
+                arguments.append(argument)
+            try:
+                os.makedirs(home, exist_ok=True)
+                process = subprocess.Popen(
+                    arguments,
+                    cwd=scratch / cwd,
+                    env={"HOME": home, "TMPDIR": home, "PATH": home, "TZ": "UTC", **(environment or {})},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    pass_fds=read_ends,
+                    start_new_session=True,
+                )
+            except OSError as failure:
+                raise Refused(error("RenderFailed", f"cannot run {name}: {failure.strerror}")) from None
+        cleanup.enter_context(process)
+        cleanup.callback(_stop, process)
+        _limit_memory(process.pid)
+        return _exchange(name, process, feeds)
+
+
+def _exchange(name: str, process: "subprocess.Popen[bytes]", feeds: dict[FileIO, memoryview]) -> Finished:
+    seconds = _time_limit()
+    end = time.monotonic() + seconds
+    overdue = f"{name} did not finish in {seconds:g} s; GITOPS_RENDER_TIMEOUT sets this limit"
+    output, complaint = bytearray(), bytearray()
+    assert process.stdout and process.stderr
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, output)
+        selector.register(process.stderr, selectors.EVENT_READ, complaint)
+        for feed in feeds:
+            os.set_blocking(feed.fileno(), False)
+            selector.register(feed, selectors.EVENT_WRITE, feed)
+        while selector.get_map():
+            if time.monotonic() > end:
+                raise Refused(error("LimitExceeded", overdue))
+            for key, _ in selector.select(end - time.monotonic()):
+                if isinstance(key.data, bytearray):
+                    piece = os.read(key.fd, limits.MIB)
+                    key.data.extend(piece)
+                    if not piece:
+                        selector.unregister(key.fileobj)
+                elif not (rest := _feed(key.data, feeds[key.data])):
+                    selector.unregister(key.fileobj)
+                    key.data.close()
+                else:
+                    feeds[key.data] = rest
+            if len(output) + len(complaint) > limits.RENDER_OUTPUT_BYTES:
+                limit = limits.RENDER_OUTPUT_BYTES // limits.MIB
+                raise Refused(error("LimitExceeded", f"{name} printed more than the limit of {limit} MiB"))
+    try:
+        code = process.wait(max(end - time.monotonic(), 1))
+    except subprocess.TimeoutExpired:
+        raise Refused(error("LimitExceeded", overdue)) from None
+    return Finished(code, bytes(output), complaint.decode(errors="replace"))
+
+
+def _feed(pipe: FileIO, data: memoryview) -> memoryview:
+    """What is left to write."""
+    try:
+        return data[pipe.write(data) or 0 :]
+    except BrokenPipeError:
+        return data[:0]  # the program has ended, and its exit code says why
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """With its children: kustomize runs helm."""
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _limit_memory(pid: int) -> None:
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, ValueError):  # it has ended already, or a lower limit holds
+            resource.prlimit(pid, resource.RLIMIT_DATA, (limits.RENDER_MEMORY_BYTES,) * 2)
+
+
+def _time_limit() -> float:
+    written = os.environ.get("GITOPS_RENDER_TIMEOUT")
+    try:
+        return parse_duration(written) if written else limits.RENDER_SECONDS
+    except ValueError as failure:
+        raise WrongUsage(error("InvalidSettings", f"GITOPS_RENDER_TIMEOUT: {failure}")) from None

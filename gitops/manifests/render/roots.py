@@ -1,0 +1,119 @@
+"""Chooses which kustomizations and charts to render, and renders them."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from gitops.manifests.paths import CHART_NAME, join
+from gitops.manifests.render.charts import is_library, name_of
+from gitops.manifests.render.export import Mount
+from gitops.manifests.render.helm import helm_job
+from gitops.manifests.render.job import Job
+from gitops.manifests.render.kustomize import kustomize_job
+from gitops.manifests.render.remote import Remotes
+from gitops.manifests.render.runner import Result, Runner
+from gitops.manifests.render.sops import Vault
+from gitops.manifests.settings import Configuration, Release
+from gitops.manifests.walk import Found
+from gitops.model.identity import Ref, group_of
+from gitops.model.manifest import Manifest, Position
+from gitops.model.problem import Problem, Refused, error, errors
+from gitops.model.report import Skipped
+
+_LONGEST_RELEASE_NAME = 53
+
+
+@dataclass(slots=True)
+class Renders:
+    manifests: list[Manifest] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)  # what a render reads is not also a plain manifest
+    values_files: list[str] = field(default_factory=list)
+
+
+def render_all(
+    mount: Mount, found: Found, configuration: Configuration, remotes: Remotes, vault: Vault, runner: Runner
+) -> Renders:
+    renders = Renders()
+    overlays = {directory: kustomize_job(mount, directory, remotes) for directory in found.kustomizations}
+    declared = [
+        helm_job(
+            mount, release, Position(str(configuration.file), *configuration.position("helm", index)), remotes, vault
+        )
+        for index, release in enumerate(configuration.releases)
+    ]
+    for job in (*(job for job, _ in overlays.values()), *declared):
+        renders.used |= job.export.used
+        renders.values_files += job.values_files
+    charts = {
+        directory: chart
+        for directory in found.charts
+        if directory not in renders.used
+        and (chart := _chart_job(mount, directory, configuration, remotes, vault, renders))
+    }
+    for directory, job in charts.items():
+        renders.used |= job.export.used - {directory}
+    roots = _roots(overlays, renders)
+    jobs = [*roots, *declared, *(job for directory, job in charts.items() if directory not in renders.used)]
+    results = runner.results(jobs)
+    colliding, collision = _collision(roots, results, configuration.settings.namespace)
+    renders.problems += collision
+    for index, result in enumerate(results):
+        renders.manifests += () if index in colliding else result.manifests
+        renders.problems += result.problems
+    renders.problems = list(dict.fromkeys(renders.problems))  # a broken base is named once, not by each overlay
+    return renders
+
+
+def _roots(overlays: dict[str, tuple[Job, bool]], renders: Renders) -> list[Job]:
+    roots = []
+    for directory, (job, is_component) in overlays.items():
+        if directory in renders.used:
+            renders.problems += errors(job.problems)  # in a circle of includes, nothing else would report them
+        elif is_component:
+            renders.skipped.append(Skipped(job.anchor.file, "a Component that nothing here includes"))
+        else:
+            roots.append(job)
+    return roots
+
+
+def _chart_job(
+    mount: Mount, directory: str, configuration: Configuration, remotes: Remotes, vault: Vault, renders: Renders
+) -> Job | None:
+    """A chart that nothing declares is rendered with its own values, under its own name."""
+    anchor = Position(join(directory, CHART_NAME), 1, 1)
+    try:
+        if is_library(mount, directory):
+            renders.skipped.append(Skipped(anchor.file, "a library chart"))
+            return None
+        written = name_of(mount, directory) or posixpath.basename(directory)
+    except Refused as refusal:
+        renders.problems += refusal.problems
+        return None
+    name = re.sub(r"[^a-z0-9]+", "-", written.lower())[:_LONGEST_RELEASE_NAME].strip("-") or "release"
+    return helm_job(mount, Release(name, directory, configuration.settings.namespace), anchor, remotes, vault)
+
+
+def _collision(roots: Sequence[Job], results: Sequence[Result], namespace: str) -> tuple[set[int], list[Problem]]:
+    """The overlays that render the same objects, and so are alternatives, with one problem for them all."""
+    owners: dict[Ref, int] = {}
+    colliding: set[int] = set()
+    shared: list[Ref] = []
+    for index, result in enumerate(results[: len(roots)]):
+        for item in result.manifests:
+            ref = Ref(
+                group_of(item.api_version), item.kind, "" if item.namespace == namespace else item.namespace, item.name
+            )
+            if owners.setdefault(ref, index) != index:
+                colliding |= {owners[ref], index}
+                shared.append(ref)
+    if not colliding:
+        return colliding, []
+    choices = ", ".join(f"--path {roots[index].title or '.'}" for index in sorted(colliding))
+    message = (
+        f"these kustomizations render the same objects, such as {shared[0]}, so none of them is applied; "
+        f"sync one: {choices}; or list the others under `ignore:`"
+    )
+    return colliding, [error("OverlaysCollide", message, None, **roots[min(colliding)].anchor._asdict())]

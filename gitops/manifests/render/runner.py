@@ -1,0 +1,173 @@
+"""Runs jobs, a few at a time and only if the cache does not have them, and turns their output into manifests."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from gitops.manifests.cache import Cache
+from gitops.manifests.documents import LazyBody
+from gitops.manifests.records import digest_of, has_ciphertext
+from gitops.manifests.render import sops
+from gitops.manifests.render.config_file import placed
+from gitops.manifests.render.export import Contents
+from gitops.manifests.render.job import Job, Origin, Program, Tracer
+from gitops.manifests.render.output import Output, RenderCache, Rendered, read_output, with_differences
+from gitops.manifests.render.process import Finished, fingerprint, program_path, run
+from gitops.manifests.render.redact import redacted, secret_words
+from gitops.manifests.render.unseal import unseal
+from gitops.manifests.secret_lines import SecretLines
+from gitops.model.manifest import Manifest, Position
+from gitops.model.problem import Problem, Refused, error, errors, warning
+from gitops.source.snapshot import Snapshot
+
+_AT_ONCE = min(os.cpu_count() or 1, 4)
+# With another clock on the second run, a chart that prints the time shows it even within one second.
+_OTHER_CLOCK = {"TZ": "Pacific/Kiritimati"}
+
+
+class Result(NamedTuple):
+    manifests: list[Manifest]
+    problems: list[Problem]
+
+
+class _Runs(NamedTuple):
+    scratch: str
+    first: Finished
+    again: Finished | None
+
+
+class _RenderedDocument(LazyBody):
+    __slots__ = ("_origin", "_tracer")
+
+    def __init__(self, json: str, origin: Origin, tracer: Tracer) -> None:
+        super().__init__(json)
+        self._origin, self._tracer = origin, tracer
+
+    def locate(self, field: str | None) -> Position:
+        return self._tracer.locate(self._origin, self.body(), field)
+
+
+class Runner:
+    """The snapshot and the cache are used from the calling thread only."""
+
+    def __init__(self, snapshot: Snapshot, cache: Cache, vault: sops.Vault) -> None:
+        self._snapshot, self._cache, self._vault = snapshot, RenderCache(cache), vault
+
+    def results(self, jobs: Sequence[Job]) -> list[Result]:
+        pool = ThreadPoolExecutor(_AT_ONCE)
+        try:
+            pending = [self._start(job, pool) for job in jobs]
+            return [self._finish(job, output) for job, output in zip(jobs, pending, strict=True)]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _start(self, job: Job, pool: ThreadPoolExecutor) -> Callable[[], tuple[str, Output]]:
+        try:
+            if errors(job.problems):
+                raise Refused()
+            programs = {part: program_path(part.name) for part in job.command if isinstance(part, Program)}
+            inputs = digest_of(repr((job.export.digest(), job.command)).encode())
+            # Decrypted values must leave no trace, not even one that a guess could be checked against.
+            key = None if job.encrypted_values else repr((inputs, job.anchor, *map(fingerprint, programs.values())))
+            if key and (stored := self._cache.get(key)):
+                return lambda: (inputs, stored)
+            contents = job.export.contents()
+        except Refused as refusal:
+            failed = Output([], placed(refusal.problems, job.anchor), [])
+            return lambda: ("", failed)
+        command = [programs[part] if isinstance(part, Program) else part for part in job.command]
+        running = pool.submit(_run, command, contents, twice=job.uses_helm)
+        return partial(self._collect, job, inputs, key, contents, running)
+
+    def _collect(
+        self, job: Job, inputs: str, key: str | None, contents: Contents, running: Future[_Runs]
+    ) -> tuple[str, Output]:
+        try:
+            runs = running.result()
+            if runs.first.code:
+                raise Refused(*self._explained(job, runs))
+            objects, problems = read_output(job, runs.first.output)
+            if runs.again and runs.again.output != runs.first.output:
+                objects = with_differences(job, objects, runs.again.output)
+        except Refused as refusal:
+            return inputs, Output([], placed(refusal.problems, job.anchor), [])
+        output = Output(objects, contents.warnings + problems, contents.encrypted)
+        if key:
+            self._cache.put(key, output)
+        return inputs, output
+
+    def _explained(self, job: Job, runs: _Runs) -> list[Problem]:
+        if locked := [opened.problem for opened in job.encrypted_values if opened.problem]:
+            return [replace(p, severity="error", message=f"the chart needs its values: {p.message}") for p in locked]
+        if "out of memory" in runs.first.complaint[:1000] or "cannot allocate memory" in runs.first.complaint[:1000]:
+            return [error("LimitExceeded", "the renderer passed its limit of memory")]
+        files = sorted(job.export.used)
+        secrets = secret_words(self._snapshot, files, SecretLines(self._snapshot, files, job.values_files))
+        complaint = redacted(runs.first.complaint, {runs.scratch, os.path.realpath(runs.scratch)}, secrets)
+        problems = job.tracer.explain(complaint or f"exit code {runs.first.code}")
+        if job.encrypted_values:  # a template can quote a value in any form
+            message = "helm template failed; its message is withheld, because the release has encrypted values"
+            return [replace(problem, message=message) for problem in problems]
+        return problems
+
+    def _finish(self, job: Job, pending: Callable[[], tuple[str, Output]]) -> Result:
+        inputs, output = pending()
+        manifests = [_manifest(job, item, inputs) for item in output.objects]
+        problems = [*job.problems, *output.problems]
+        if job.encrypted_values:
+            locked = [opened.problem for opened in job.encrypted_values if opened.problem]
+            problems += [problem for problem in locked if problem.severity == "error"]
+            manifests = [
+                manifest._replace(encrypted=True, sealed=bool(locked), problems=(*manifest.problems, *locked))
+                for manifest in manifests
+            ]
+        elif output.encrypted or any(has_ciphertext(item.record.json) for item in output.objects):
+            try:
+                opened = [self._vault.open(*job.export.original(name)) for name in output.encrypted]
+            except Refused as refusal:
+                return Result([], [*problems, *placed(refusal.problems, job.anchor)])
+            manifests, unnamed = unseal(manifests, opened)
+            problems += unnamed
+        return Result(manifests, problems)
+
+
+def _run(command: Sequence[str | bytes], contents: Contents, twice: bool) -> _Runs:
+    try:
+        with tempfile.TemporaryDirectory(prefix="gitops-render-") as scratch:
+            contents.write(Path(scratch))
+            first = run(command, Path(scratch))
+            return _Runs(
+                scratch, first, run(command, Path(scratch), _OTHER_CLOCK) if twice and not first.code else None
+            )
+    except OSError as failure:
+        raise Refused(error("RenderFailed", f"cannot export its files: {failure.strerror}")) from None
+
+
+def _manifest(job: Job, item: Rendered, inputs: str) -> Manifest:
+    record, origin = item.record, item.origin
+    document = _RenderedDocument(record.json, origin, job.tracer)
+    problems = list(record.problems)
+    if item.varies is not None:
+        message = (
+            f"{item.varies} differs each time the chart is rendered, as with `randAlphaNum` or `now`; "
+            "this object is applied again only when the chart or its values change"
+        )
+        problems.append(warning("VolatileRender", message, item.varies))
+    return Manifest(
+        record.api_version,
+        record.kind,
+        record.namespace or job.namespace,
+        record.name,
+        record.directives,
+        record.digest if item.varies is None else digest_of(repr((inputs, record[:4])).encode()),
+        origin.file,
+        origin.line,
+        document,
+        tuple(replace(problem, **document.locate(problem.field)._asdict()) for problem in problems),
+        volatile=item.varies is not None,
+    )

@@ -1,0 +1,119 @@
+"""Puts decrypted values in the place of their tokens, as the last step of loading an object."""
+
+import base64
+import binascii
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from gitops.manifests.documents import LazyBody
+from gitops.manifests.records import record_of
+from gitops.manifests.render.sops import TOKEN, Opened, without_metadata
+from gitops.model.identity import dig
+from gitops.model.manifest import Document, Manifest, Position
+from gitops.model.problem import Problem, error
+
+_STRAY = "it has values that SOPS encrypted and that cannot be decrypted here; ciphertext is never applied"
+
+
+class _Unsealed(LazyBody):
+    __slots__ = ("_sealed",)
+
+    def __init__(self, json: str, sealed: Document) -> None:
+        super().__init__(json)
+        self._sealed = sealed
+
+    def locate(self, field: str | None) -> Position:
+        return self._sealed.locate(field)
+
+
+def unseal(manifests: Iterable[Manifest], files: Iterable[Opened]) -> tuple[list[Manifest], list[Problem]]:
+    """An object whose very name stays encrypted can only be a problem of its file."""
+    files = list(files)
+    owners = {token: file for file in files for token in file.tokens}
+    unsealed: list[Manifest] = []
+    problems = [file.problem for file in files if file.problem and file.problem.reason == "MissingProgram"]
+    for manifest in manifests:
+        replacer = _Replacer(owners)
+        written = manifest.document.body()
+        body = replacer.value(without_metadata(written))
+        if not (replacer.found or "sops" in written):
+            unsealed.append(manifest)
+            continue
+        where = {"file": manifest.file, "line": manifest.line, "column": 1}
+        own = [replace(problem, **where) for problem in dict.fromkeys(replacer.problems)]  # type: ignore[arg-type]
+        if not _has_identity(body):
+            problems += own or [error("InvalidManifest", "its decrypted kind or name is not text", None, **where)]
+            continue
+        record = record_of(body, manifest.line, None)
+        unsealed.append(
+            manifest._replace(
+                api_version=record.api_version,
+                kind=record.kind,
+                namespace=record.namespace or manifest.namespace,
+                name=record.name,
+                directives={key: value for key, value in record.directives.items() if not TOKEN.search(value)},
+                digest=manifest.digest if manifest.volatile else record.digest,
+                document=_Unsealed(record.json, manifest.document),
+                problems=(*manifest.problems, *own),
+                encrypted=True,
+                sealed=bool(own),
+            )
+        )
+    return unsealed, problems
+
+
+def _has_identity(body: Any) -> bool:
+    name = dig(body, "metadata", "name") or dig(body, "metadata", "generateName")
+    parts = (body["apiVersion"], body["kind"], name, dig(body, "metadata", "namespace") or "default")
+    return all(isinstance(part, str) and part and not TOKEN.search(part) for part in parts)
+
+
+class _Replacer:
+    def __init__(self, owners: dict[str, Opened]) -> None:
+        self._owners = owners
+        self.found = False
+        self.problems: list[Problem] = []
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            replaced = {key: self.value(item) for key, item in value.items()}
+            if value.get("kind") == "Secret" and isinstance(data := value.get("data"), dict):
+                replaced["data"] |= {
+                    key: new for key, item in data.items() if (new := self._in_base64(item)) is not None
+                }
+            return replaced
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if not isinstance(value, str) or "ENC[" not in value:
+            return value
+        if TOKEN.fullmatch(value):
+            meaning = self._meaning(value)
+            return meaning.decode(errors="replace") if isinstance(meaning, bytes) else meaning
+        # Inside longer text an unknown token is left alone: it may be a file for the workload to decrypt.
+        return TOKEN.sub(self._inside_text, value)
+
+    def _inside_text(self, token: re.Match[str]) -> str:
+        return str(self.value(token[0])) if token[0] in self._owners else token[0]
+
+    def _in_base64(self, value: Any) -> str | None:
+        """A secretGenerator encodes the token that it was given."""
+        if not (isinstance(value, str) and value.startswith("RU5DW")):
+            return None
+        try:
+            token = base64.b64decode(value).decode("latin-1")
+        except (binascii.Error, ValueError):
+            return None
+        if not TOKEN.fullmatch(token):
+            return None
+        meaning = self._meaning(token)
+        return base64.b64encode(meaning if isinstance(meaning, bytes) else str(meaning).encode()).decode()
+
+    def _meaning(self, token: str) -> Any:
+        self.found = True
+        owner = self._owners.get(token)
+        if owner and token in owner.values:
+            return owner.values[token]
+        self.problems.append((owner and owner.problem) or error("NotDecrypted", _STRAY))
+        return token
