@@ -59,8 +59,9 @@ def test_a_wrong_token_and_an_unknown_commit(hosted):
         assert raised.value.trouble == trouble, raised.value
 
 
-def test_previews(gitea, hosted):
+def test_previews(gitea, hosted, monkeypatch):
     forge, repo = hosted
+    monkeypatch.setattr(forge, "_PAGE_SIZE", {"limit": 1})
     name, head = forge.options.repo, repo.git("rev-parse", "topic")
     number = gitea.api("POST", f"/repos/{name}/pulls", {"title": "Change", "head": "topic", "base": "main"})["number"]
     repo.commit({"more.yaml": "a: 1"})
