@@ -56,7 +56,7 @@ class Attempt:
         """Write a child as it once was, without asking its controller."""
         written, problems = self._admit_and_store(None, *self._prepare(child))
         if written and child.status is not None:
-            self._target.set_status(Ref.of(child.body), child.status)
+            guarded(lambda: self._target.set_status(Ref.of(child.body), child.status or {}), problems)
         return [_on_parent(problem, Ref.of(child.body), ()) for problem in problems]
 
     def _admit_and_store(

@@ -14,6 +14,21 @@ if TYPE_CHECKING:
 _namespace = click.option("-n", "--namespace", help="The object's namespace.")
 
 
+class _JsonObject(click.ParamType[dict[str, Any]]):
+    name = "json"
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> dict[str, Any]:
+        import orjson
+
+        try:
+            parsed = orjson.loads(value)
+        except orjson.JSONDecodeError as mistake:
+            self.fail(f"it is not JSON: {mistake}", parameter, context)
+        if not isinstance(parsed, dict):
+            self.fail('it must be a JSON object, such as {"spec": {"replicas": 2}}', parameter, context)
+        return parsed
+
+
 @click.group(short_help="Change the embedded target by hand, as kubectl would a cluster.")
 def live() -> None:
     """Change the embedded target's live state as someone else would. The next sync reports it as drift."""
@@ -29,30 +44,26 @@ def apply(file: IO[bytes], namespace: str | None, **flags: Any) -> None:
     from gitops.pipeline.live import default_namespace
     from gitops.targets.embedded import by_hand
 
-    bodies = parse_documents(file.read(), file.name)
+    bodies = parse_documents(file.read(), getattr(file, "name", "-"))
     _edit(flags, lambda store, target: by_hand.apply(target, bodies, namespace or default_namespace(store)))
 
 
 @live.command()
 @click.argument("kind")
 @click.argument("name", required=False)
-@click.option("-p", "--patch", "text", required=True, metavar="JSON", help="A merge patch, in JSON or YAML.")
+@click.option("-p", "--patch", "fields", type=_JsonObject(), required=True, help="The fields to change.")
 @click.option("--type", "style", type=click.Choice(["strategic", "merge"]), default="strategic", help="As in kubectl.")
 @_namespace
 @store_options
-def patch(kind: str, name: str | None, text: str, style: str, namespace: str | None, **flags: Any) -> None:
+def patch(kind: str, name: str | None, fields: dict[str, Any], style: str, namespace: str | None, **flags: Any) -> None:
     """Change fields of the object KIND NAME. A null removes one."""
     from gitops.cli.naming import named_ref
-    from gitops.manifests.parse import parse_documents
     from gitops.targets.embedded import by_hand
 
-    patches = parse_documents(text.encode(errors="replace"), "--patch")
-    if len(patches) != 1:
-        raise click.BadParameter("it must be one JSON or YAML object", param_hint="--patch")
     _edit(
         flags,
         lambda store, target: by_hand.patch(
-            target, named_ref(store, target, kind, name, namespace), patches[0], style == "strategic"
+            target, named_ref(store, target, kind, name, namespace), fields, style == "strategic"
         ),
     )
 
