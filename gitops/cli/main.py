@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gitops.cli import inspect, live, results, sync
+from gitops.cli import inspect, live, results, run, sync
 
 
 class _Commands(click.Group):
@@ -36,7 +36,16 @@ def gitops() -> None:
     """
 
 
-for command in (sync.sync, results.status, inspect.get, inspect.describe, results.events, results.history, live.live):
+for command in (
+    sync.sync,
+    run.run,
+    results.status,
+    inspect.get,
+    inspect.describe,
+    results.events,
+    results.history,
+    live.live,
+):
     gitops.add_command(command)
 
 

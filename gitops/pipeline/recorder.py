@@ -10,6 +10,8 @@ from gitops.forges.outbox import pending_messages, result_messages
 from gitops.model.report import Report, Revision
 from gitops.pipeline.resolve import Resolved
 from gitops.record.batch import first_cause, with_run
+from gitops.record.held import held_commits, released_messages
+from gitops.record.outage import without_outage
 from state.rows import Batch, Lease, Message, Run
 from state.store import EnvironmentStore
 
@@ -35,6 +37,7 @@ class Recorder:
         self._started = time.time()
         self._running: Run | None = None
         self._last_progress = time.monotonic()
+        self.had_news = False
 
     @property
     def has_begun(self) -> bool:
@@ -46,7 +49,9 @@ class Recorder:
             return
         messages: list[Message] = []
         if resolved.forge and revision.sha and not revision.dirty:
-            messages = pending_messages(self._store, revision.sha, self._audience.link(self._number))
+            link = self._audience.link(self._number)
+            messages = pending_messages(self._store, revision.sha, link)
+            messages += released_messages(self._store, revision.sha, resolved.source.contains, link)
         self._running = Run(self._number, self._started, revision.sha, "running", {"revision": revision._asdict()})
         self._commit(Batch(run=self._running, messages=messages))
 
@@ -66,8 +71,9 @@ class Recorder:
         if news:
             rows = with_run(rows, report, self._started)
         self._commit(replace(rows, messages=self._messages(resolved, report)))
+        self.had_news = bool(news)
         if report.outcome == "succeeded":
-            self._store.update(succeeded_at=time.time())
+            self._store.update(succeeded_at=time.time(), polled_at=time.time())
         return report
 
     def _differs(self, report: Report, previous: Run) -> bool:
@@ -82,7 +88,10 @@ class Recorder:
             ended = (run.sha for run in self._store.runs(limit=20) if run.outcome not in ("running", "interrupted"))
             last = next(filter(None, ended), sha)
             skipped = resolved.source.commits_between(last, sha, _MOST_SKIPPED_COMMITS) if last != sha else []
-            messages += result_messages(self._store, report, skipped=skipped, link=link)
+            results = result_messages(self._store, without_outage(report), skipped=skipped, link=link)
+            # A rollback's older commit does not supersede those that wait for it to end.
+            waiting = held_commits(self._store) - {sha} if report.suspended is not None else set()
+            messages += (message for message in results if message.topic not in waiting)
         return messages
 
     def _commit(self, batch: Batch) -> None:

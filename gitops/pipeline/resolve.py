@@ -75,12 +75,12 @@ class Resolved:
             message = f"the environment {self.options.environment} is bound to the {what} {was}, not {now}; {advice}"
             raise usage(message, "BoundElsewhere")
 
-    def snapshot(self, commits_only: bool, pinned: str | None) -> Snapshot:
+    def snapshot(self, commits_only: bool, pinned: str | None, fetch: bool = True) -> Snapshot:
         source, binding = self.source, self.binding
         if pinned:
-            return source.at(pinned)
+            return source.at(pinned, fetch=fetch)
         if binding.ref or not source.is_worktree:
-            return source.at(binding.ref)
+            return source.at(binding.ref, fetch=fetch)
         snapshot = source.at(binding.branch) if commits_only else source.on_disk(binding.path)
         branch = snapshot.revision.ref
         if binding.branch and branch != binding.branch:

@@ -17,7 +17,7 @@ from gitops.model.identity import Ref
 from gitops.model.manifest import Loaded
 from gitops.model.options import SyncOptions
 from gitops.model.ownership import Owner
-from gitops.model.problem import CannotRun, ProblemError, Refused, WrongUsage, error, errors
+from gitops.model.problem import CannotRun, Problem, ProblemError, Refused, WrongUsage, error, errors
 from gitops.model.report import Report
 from gitops.pipeline.comparison import state_at_base
 from gitops.pipeline.execute import cluster_writer, embedded_writer, execute
@@ -26,7 +26,8 @@ from gitops.pipeline.recorder import Audience, Recorder
 from gitops.pipeline.resolve import Resolved, check_options, open_source, usage
 from gitops.pipeline.surroundings import StoredSurroundings
 from gitops.record.binding import Binding
-from gitops.record.failures import problems_of
+from gitops.record.failures import problems_of, unexpected
+from gitops.record.outage import without_outage
 from gitops.source.repository import Source
 from gitops.source.snapshot import Snapshot
 from gitops.targets.embedded.backing import MemoryBacking, StoreBacking
@@ -51,6 +52,8 @@ class Standing:
     answers: Answers = field(default_factory=dict)  # of URLs that are not to be asked again yet
     watched: Callable[[], Mapping[Ref, Stamp] | None] = lambda: None
     source: Source | None = None
+    read: Callable[[Resolved, str | None], tuple[Snapshot, tuple[Problem, ...]]] | None = None
+    """Given the pinned commit, if any: what a poll is to sync, and what its report is to say of the source."""
     loaded: tuple[Snapshot, Loaded] | None = None  # the last commit that loaded whole
 
 
@@ -81,14 +84,30 @@ class Run(ExitStack):
         self._recorder: Recorder | None = None
         self.store: Store | None = None
         self.resolved: Resolved | None = None
+        self.fault: Exception | None = None  # of this program's own, which a poll reports instead of raising
+        self._locked = ExitStack()
+
+    @property
+    def recorded(self) -> bool:
+        """Whether it is in the history."""
+        return self._recorder is not None and self._recorder.had_news
+
+    def unlock(self) -> None:
+        """For another thread, to cut the run off: it can record nothing afterwards."""
+        self._locked.close()
 
     def report(self) -> Report:
         """Whatever stops the run is in the report. The lock is released before this returns."""
-        with ExitStack() as self._locked:
+        with self._locked:
             try:
                 return self._run()
             except (ProblemError, StoreError) as failure:
                 return self._stopped(failure)
+            except Exception as fault:
+                if not self._poll:
+                    raise
+                self.fault = fault
+                return self._stopped(CannotRun(unexpected(fault)))
 
     def _run(self) -> Report:
         options = self._options
@@ -128,13 +147,15 @@ class Run(ExitStack):
         if suspended is not None and not pinned and not options.dry_run:
             message = f"the environment {options.environment} is suspended ({suspended}); run `gitops resume`"
             raise CannotRun(error("Suspended", message))
-        commits_only = self._poll or options.signers_file is not None
-        snapshot = (
-            self._choose(resolved)
-            if self._choose
-            else resolved.snapshot(commits_only, None if options.dry_run else pinned)
-        )
-        self._blank = replace(self._blank, revision=snapshot.revision)
+        problems: tuple[Problem, ...] = ()
+        if self._choose:
+            snapshot = self._choose(resolved)
+        elif standing.read:
+            snapshot, problems = standing.read(resolved, pinned)
+        else:
+            commits_only = self._poll or options.signers_file is not None
+            snapshot = resolved.snapshot(commits_only, None if options.dry_run else pinned)
+        self._blank = replace(self._blank, revision=snapshot.revision, problems=problems)
         return resolved, self._verified(resolved, snapshot) if options.signers_file else snapshot
 
     def _verified(self, resolved: Resolved, snapshot: Snapshot) -> Snapshot:
@@ -144,7 +165,7 @@ class Run(ExitStack):
         if problem is None:
             resolved.binding = replace(resolved.binding, verified=snapshot.revision.sha)
             return snapshot
-        self._blank = replace(self._blank, problems=(problem,))
+        self._blank = replace(self._blank, problems=(*self._blank.problems, problem))
         if last and resolved.source.verify(last, signers) is None:
             return resolved.source.at(last, fetch=False)
         raise Refused(problem)
@@ -237,7 +258,8 @@ class Run(ExitStack):
 
     def _finished(self, report: Report) -> Report:
         report = replace(report, seconds=round(time.monotonic() - self._started, 3))
-        return replace(report, commit_statuses=tuple(commit_statuses(report, preview=self._choose is not None)))
+        statuses = commit_statuses(without_outage(report), preview=self._choose is not None)
+        return replace(report, commit_statuses=tuple(statuses))
 
     def _stopped(self, failure: ProblemError | StoreError) -> Report:
         problems = problems_of(failure)

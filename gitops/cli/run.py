@@ -1,0 +1,105 @@
+"""`gitops run`."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from gitops.cli.options import Duration, sync_options, to_sync_options
+
+if TYPE_CHECKING:
+    from gitops.daemon.config import Config
+    from gitops.daemon.service import Inbox
+
+_WITH_A_FILE = ("config", "state", "listen", "public_url", "output", "verbose")
+
+
+@click.command(short_help="Keep syncing: poll for commits, heal drift, post statuses and serve a web page.")
+@click.option("--interval", type=Duration(), default="30s", show_default=True, help="How often to poll.")
+@click.option("--listen", metavar="HOST:PORT", help="Serve the web page, /metrics, the probes and /webhook here.")
+@click.option("--public-url", metavar="URL", help="Where people reach that page, for the links in commit statuses.")
+@click.option("--config", metavar="FILE", help="Run the environments of this file. SIGHUP reads it again.")
+@click.option("--previews", is_flag=True, help="Plan each open pull request, and post the plan there.")
+@click.option("--allow-forks", is_flag=True, help="With --previews: plan forks' pull requests too, as untrusted.")
+@sync_options
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), help="The log's format; text on a terminal.")
+@click.option("-v", "--verbose", is_flag=True, help="Log idle polls too.")
+def run(**flags: Any) -> None:
+    """Keep live state equal to the commits of REPO, until SIGTERM or SIGINT. The log goes to stderr.
+
+    \b
+    GITOPS_TOKEN           for Git over HTTP, and for the forge
+    GITOPS_WEBHOOK_SECRET  signs the pushes that are sent to /webhook
+    GITOPS_WEB_TOKEN       guards the page and the API; needed to listen beyond loopback
+    GITOPS_NOTIFY_URL      a Slack-compatible webhook, told when an environment breaks or recovers
+    """
+    inbox: Inbox = SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # first, so that one during start-up is kept
+        signal.signal(number, lambda received, _frame: inbox.put(signal.Signals(received)))
+
+    from gitops.cli.output import wants_color
+    from gitops.daemon.logs import start_logging
+    from gitops.daemon.service import Service
+
+    _check_flags(flags)
+    reload = _file_reader(flags) if flags["config"] is not None else None
+    config = reload() if reload else _from_flags(flags)
+    as_json = flags["output"] == "json" if flags["output"] else not sys.stderr.isatty()
+    start_logging(as_json, wants_color(sys.stderr), flags["verbose"])
+    Service(config, reload, inbox).run()
+    sys.stderr.flush()
+    os._exit(0)  # Python would wait for the threads of an abandoned poll
+
+
+def _check_flags(flags: dict[str, Any]) -> None:
+    from gitops.daemon.config import check_public_url
+
+    context = click.get_current_context()
+    for parameter in context.command.params if flags["config"] is not None else ():
+        if parameter.name not in _WITH_A_FILE and _source(parameter.name or "") == ParameterSource.COMMANDLINE:
+            name = parameter.opts[-1] if isinstance(parameter, click.Option) else "REPO"
+            raise click.UsageError(f"{name} cannot go with --config: each environment has its own, in the file")
+    if flags["interval"] < 0.001:
+        raise click.BadParameter("it must be at least 1ms", param_hint="--interval")
+    if flags["allow_forks"] and not flags["previews"]:
+        raise click.UsageError("--allow-forks needs --previews")
+    if flags["public_url"] is not None:
+        try:
+            check_public_url(flags["public_url"])
+        except ValueError as mistake:
+            raise click.BadParameter(f"it {mistake}", param_hint="--public-url") from None
+
+
+def _source(name: str) -> ParameterSource | None:
+    return click.get_current_context().get_parameter_source(name)
+
+
+def _file_reader(flags: dict[str, Any]) -> "Callable[[], Config]":
+    """Flags override the file, and the file overrides GITOPS_STATE."""
+    from gitops.daemon.config_file import read_config
+
+    given = {
+        name: flags[name] for name in ("state", "listen", "public_url") if _source(name) == ParameterSource.COMMANDLINE
+    }
+    return partial(read_config, flags["config"], flags["state"], given)
+
+
+def _from_flags(flags: dict[str, Any]) -> "Config":
+    from gitops.daemon.config import Config, EnvironmentConfig, Site, from_environment
+
+    environment = EnvironmentConfig(
+        to_sync_options(flags),
+        flags["interval"],
+        flags["previews"],
+        flags["allow_forks"],
+        from_environment("GITOPS_WEBHOOK_SECRET"),
+        from_environment("GITOPS_NOTIFY_URL"),
+    )
+    site = Site(flags["state"], flags["listen"], flags["public_url"], from_environment("GITOPS_WEB_TOKEN"))
+    return Config(site, (environment,))

@@ -1,0 +1,57 @@
+"""What the service is asked to run, whether flags or a file said it."""
+
+import os
+from dataclasses import dataclass, field, replace
+
+from gitops.model.manifest import Position
+from gitops.model.options import SyncOptions
+from gitops.model.problem import Problem
+
+
+@dataclass(frozen=True, slots=True)
+class EnvironmentConfig:
+    options: SyncOptions
+    interval: float
+    previews: bool = False
+    allow_forks: bool = False
+    webhook_secret: str | None = field(default=None, repr=False)
+    notify_url: str | None = field(default=None, repr=False)
+    position: Position | None = field(default=None, compare=False)  # in the configuration file
+
+    @property
+    def name(self) -> str:
+        return self.options.environment
+
+    def place(self, problem: Problem) -> Problem:
+        """The problem, pointing at this environment's entry if a file has one."""
+        return replace(problem, **self.position._asdict()) if self.position else problem
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """What all environments share. It cannot change while the service runs."""
+
+    state: str = field(repr=False)  # a URL may hold a password
+    listen: str | None = None
+    public_url: str | None = None
+    web_token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    site: Site
+    environments: tuple[EnvironmentConfig, ...]
+
+
+def from_environment(variable: str) -> str | None:
+    return os.environ.get(variable, "").strip() or None
+
+
+def check_public_url(url: str) -> str:
+    """Raises ValueError."""
+    from gitops.net.urls import parse_remote
+
+    address = parse_remote(url)
+    if address is None or address.scheme not in ("http", "https") or set(url) & set("@?#"):
+        raise ValueError("must be a plain HTTP(S) URL, such as https://gitops.example.com")
+    return url.strip()

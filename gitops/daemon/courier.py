@@ -1,0 +1,62 @@
+"""Empties an environment's outbox, apart from its syncs."""
+
+import time
+
+from gitops.daemon.logs import Log
+from gitops.daemon.upstream import Upstream
+from gitops.forges.connect import connect
+from gitops.forges.forge import Forge
+from gitops.forges.messages import CHANNEL
+from gitops.forges.notify import deliver_notifications
+from gitops.forges.outbox import deliver
+from gitops.model.problem import ProblemError
+from state.store import EnvironmentStore
+
+_PATIENCE_SECONDS = 10.0
+_NOTIFICATIONS = "webhook"
+_SHORTEST_PAUSE = 1.0
+
+
+class Courier:
+    """Each method sends what is due, and gives the seconds after which what is left should be tried."""
+
+    def __init__(self, store: EnvironmentStore, upstream: Upstream, notify_url: str | None, log: Log) -> None:
+        self._store, self._upstream, self._notify_url, self._log = store, upstream, notify_url, log
+        self._forge: Forge | None = None
+        self._tried: set[str] = set()
+
+    def post_statuses(self) -> float | None:
+        if not self._store.undelivered(CHANNEL):
+            return None
+        try:
+            options = self._upstream.resolve().forge
+        except ProblemError as failure:
+            self._log.trouble("forge", "posting to the forge", failure.problems)
+            return None
+        if options is None:
+            return None
+        if self._forge is None or self._forge.options != options:
+            self._forge = connect(options, self._upstream.options.token)
+        warnings = deliver(self._store, self._forge, seconds=_PATIENCE_SECONDS, now=self._is_first_try(CHANNEL))
+        self._log.trouble("forge", "posting to the forge", warnings)
+        return self._pause(CHANNEL)
+
+    def notify(self) -> float | None:
+        if self._notify_url is None or not self._store.undelivered(_NOTIFICATIONS):
+            return None
+        now = self._is_first_try(_NOTIFICATIONS)
+        warnings = deliver_notifications(self._store, self._notify_url, seconds=_PATIENCE_SECONDS, now=now)
+        self._log.trouble("notification", "notifying", warnings)
+        return self._pause(_NOTIFICATIONS)
+
+    def _is_first_try(self, channel: str) -> bool:
+        """After a restart or a reload the token may be a better one, so the backoff is not waited out."""
+        first = channel not in self._tried
+        self._tried.add(channel)
+        return first
+
+    def _pause(self, channel: str) -> float | None:
+        if not (waiting := self._store.undelivered(channel)):
+            return None
+        due = min((message.due_at for message in waiting if message.attempts), default=0.0)
+        return max(due - time.time(), _SHORTEST_PAUSE)

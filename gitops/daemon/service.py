@@ -1,0 +1,225 @@
+"""The process: its store, its web server, a worker for each environment, and what signals ask of it."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import fields
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from gitops.daemon.chores import Chore, Timetable
+from gitops.daemon.config import Config, EnvironmentConfig, Site
+from gitops.daemon.logs import Log
+from gitops.daemon.replicas import Replicas
+from gitops.daemon.upstream import Upstream
+from gitops.daemon.worker import Worker
+from gitops.forges.push_hook import verify
+from gitops.model.problem import CannotRun, Problem, ProblemError, WrongUsage
+from gitops.model.report import Report
+from gitops.pipeline.resolve import check_options, usage
+from gitops.record.failures import problems_of
+from gitops.report.wording import counted
+from gitops.web.address import listen_address
+from gitops.web.links import run_link
+from state.errors import StoreError
+from state.store import Store
+
+Inbox = SimpleQueue[signal.Signals | WrongUsage]
+_SHARING_SECONDS = 2.0
+_SYNC_GRACE, _DELIVERY_GRACE, _STOP_SECONDS = 2.0, 3.0, 6.0  # each counted from the signal
+_RETIREMENT_SECONDS = 3600.0  # for the poll that is in hand when a reload changes its environment
+
+
+class Service:
+    """`reload` reads the configuration again. It is None when flags gave it."""
+
+    def __init__(self, config: Config, reload: Callable[[], Config] | None, inbox: Inbox) -> None:
+        self._config, self._reload, self._inbox = config, reload, inbox
+        self._log = Log()
+        self._workers: dict[str, Worker] = {}
+        self._retiring: set[Worker] = set()
+        self._replicas: Replicas | None = None
+        self._share: frozenset[str] = frozenset()
+        self._base_url = config.site.public_url
+        self._observe: Callable[[Report], None] = lambda _report: None
+        self._ready = self._has_run = False
+
+    def run(self) -> None:
+        """Until a signal to stop. Raises what keeps it from starting."""
+        site = self._config.site
+        if site.listen is not None:
+            listen_address(site.listen, site.web_token)
+        with Store.open(site.state, "read") as store:  # so that wrong usage creates nothing
+            _check(self._config, store)
+        # Never closed: a poll that is abandoned may be using it until the process ends.
+        self._store = Store.open(site.state, "write")
+        with ExitStack() as running:
+            url = self._serve(running, site.listen) if site.listen is not None else None
+            self._timetable = Timetable()
+            self._sharing = Chore(self._timetable, self._log, "sharing", self._divide)
+            running.callback(self._stop)
+            where = f"; listening on {url}" if url else ""
+            names = [environment.name for environment in self._config.environments]
+            self._log.info("started", f"Running {counted(len(names), 'environment')}{where}", url=url, pid=os.getpid())
+            self._adopt(self._config)
+            if _is_shared(site):
+                self._timetable.every(_SHARING_SECONDS, self._sharing.wake)
+            self._ready = True
+            while self._obey():
+                pass
+        self._log.info("stopped", "Stopped")
+
+    def _obey(self) -> bool:
+        try:
+            # With a timeout, because a signal that lands on another thread does not end the wait.
+            request = self._inbox.get(timeout=0.5)
+        except Empty:
+            return True
+        if isinstance(request, WrongUsage):
+            raise request
+        if request == signal.SIGHUP:
+            self._read_again()
+        return request == signal.SIGHUP
+
+    def _serve(self, running: ExitStack, address: str) -> str:
+        from prometheus_client import CollectorRegistry, ProcessCollector
+
+        from gitops.web.metrics import RunMetrics
+        from gitops.web.server import serve
+
+        registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._observe = RunMetrics(registry).observe
+        server = serve(
+            address,
+            store=self._store,
+            token=self._config.site.web_token,
+            ready=lambda: self._ready,
+            on_webhook=self._on_webhook,
+            registry=registry,
+        )
+        url = running.enter_context(server)
+        self._base_url = self._base_url or url
+        return url
+
+    def _on_webhook(self, headers: Mapping[str, str], body: bytes) -> bool:
+        workers = list(self._workers.values())
+        proven = {it for it in {w.config.webhook_secret for w in workers} if it and verify(headers, body, it)}
+        for worker in workers:
+            if worker.config.webhook_secret in proven:
+                worker.pushed()
+        return bool(proven)
+
+    def _link(self, environment: str, run: int) -> str | None:
+        return self._base_url and run_link(self._base_url, environment, run, self._config.site.web_token)
+
+    def _on_run(self, report: Report) -> None:
+        self._observe(report)
+        # Some mistakes, such as another cluster than the bound one, show only once the first poll has connected.
+        if self._reload is None and report.stopped == "usage" and not self._has_run:
+            self._inbox.put(WrongUsage(*report.problems))
+        self._has_run = True
+
+    def _adopt(self, config: Config) -> None:
+        """An environment whose settings are the same is not disturbed."""
+        wanted = {environment.name: environment for environment in config.environments}
+        kept = {name: worker for name, worker in self._workers.items() if worker.config == wanted.get(name)}
+        for name in self._workers.keys() - kept.keys():
+            self._retire(self._workers[name])
+        self._config = config
+        self._workers = {name: kept.get(name) or self._hire(environment) for name, environment in wanted.items()}
+        self._sharing.wake()
+
+    def _hire(self, environment: EnvironmentConfig) -> Worker:
+        return Worker(environment, self._store, self._timetable, partial(self._link, environment.name), self._on_run)
+
+    def _retire(self, worker: Worker) -> None:
+        def see_out() -> None:
+            deadline = time.monotonic() + _RETIREMENT_SECONDS
+            worker.finish(deadline, deadline)
+            self._retiring.discard(worker)
+
+        worker.stop()
+        self._retiring.add(worker)
+        threading.Thread(target=see_out, name="retire", daemon=True).start()
+
+    def _divide(self) -> None:
+        workers = self._workers
+        share = frozenset(workers)
+        if _is_shared(self._config.site):
+            if self._replicas is None or self._replicas.names != share:
+                self._leave()
+                self._replicas = Replicas(self._store, share)
+            if (share := self._replicas.share()) != self._share:
+                message = f"This replica polls {len(share)} of {counted(len(workers), 'environment')}"
+                self._log.info("share", message, environments=sorted(share))
+            self._share = share
+        for name, worker in workers.items():
+            worker.take_on(name in share)
+
+    def _leave(self) -> None:
+        if self._replicas:
+            self._replicas.leave()
+
+    def _read_again(self) -> None:
+        if self._reload is None:
+            self._log.info("reload_ignored", "There is no --config file to read again")
+            return
+        try:
+            config = self._reload()
+            _check_same_site(self._config.site, config.site)
+            _check(config, self._store)
+        except (ProblemError, StoreError) as failure:
+            message = "The configuration was not reloaded, and the old one keeps running"
+            self._log.write(logging.ERROR, "reload_failed", message, problems_of(failure))
+            return
+        self._adopt(config)
+        self._log.info("reloaded", f"Reloaded: running {counted(len(config.environments), 'environment')}")
+
+    def _stop(self) -> None:
+        self._ready, now = False, time.monotonic()
+        self._timetable.close()
+        self._sharing.stop()
+        workers = [*self._workers.values()]
+        for worker in workers:
+            worker.stop()
+
+        def wind_down() -> None:
+            self._sharing.rest_by(now + _SYNC_GRACE)
+            self._leave()
+            for worker in (*workers, *self._retiring):
+                worker.finish(now + _SYNC_GRACE, now + _DELIVERY_GRACE)
+
+        # On a thread, because a store that hangs must not keep the process alive. Its leases then run out.
+        winding = threading.Thread(target=wind_down, name="stop", daemon=True)
+        winding.start()
+        winding.join(_STOP_SECONDS)
+
+
+def _is_shared(site: Site) -> bool:
+    return site.state.strip().lower().startswith(("postgres://", "postgresql://", "postgresql+"))
+
+
+def _check(config: Config, store: Store) -> None:
+    """Raises WrongUsage, with the mistakes of every environment."""
+    problems: list[Problem] = []
+    for environment in config.environments:
+        try:
+            check_options(environment.options)
+            with suppress(CannotRun):  # a source that cannot be read now is for the polls to report
+                resolved = Upstream(environment.options, store.environment(environment.name)).resolve()
+                if environment.previews and resolved.forge is None:
+                    raise usage("previews need a forge: give a token and, if the remote does not tell, the forge")
+        except WrongUsage as mistake:
+            problems += (environment.place(problem) for problem in mistake.problems)
+    if problems:
+        raise WrongUsage(*problems)
+
+
+def _check_same_site(old: Site, new: Site) -> None:
+    if changed := [field.name for field in fields(Site) if getattr(old, field.name) != getattr(new, field.name)]:
+        raise usage(f"a change of the {changed[0].replace('_', ' ')} setting needs a restart", "InvalidConfig")
