@@ -14,6 +14,7 @@ import httpx
 from tests.support.apiserver import ApiServer
 
 OUTPUT = Path(__file__).resolve().parents[1] / "gitops" / "validation" / "schemas"
+NOT_BUILT_IN = "kube-aggregator.kubernetes.io/automanaged!=onstart"
 # Types with a wire format of their own, which OpenAPI does not describe.
 SPECIAL_TYPES = {
     "Quantity": "quantity",
@@ -78,9 +79,14 @@ def derive(http: httpx.Client) -> dict[str, dict[str, Any]]:
     def get(path: str) -> Any:
         return http.get(path).raise_for_status().json()
 
-    deriver = Deriver()
+    deriver, groups = Deriver(), get("/apis")["groups"]
     kinds: dict[str, Any] = {}
-    served = [version["groupVersion"] for group in get("/apis")["groups"] for version in group["versions"]]
+    # Discovery lists built-in groups and others alike; the aggregator marks those it found at start-up.
+    later = get("/apis/apiregistration.k8s.io/v1/apiservices?labelSelector=" + NOT_BUILT_IN)["items"]
+    foreign = {service["spec"]["group"] for service in later}
+    served = [
+        version["groupVersion"] for group in groups if group["name"] not in foreign for version in group["versions"]
+    ]
     for api_version in ("v1", *served):
         group, _, version = api_version.rpartition("/")
         path = f"/apis/{api_version}" if group else "/api/v1"

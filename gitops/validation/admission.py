@@ -55,19 +55,24 @@ def _builtin_schema(body: Object) -> str | None:
 def _admit_builtin(body: Object, old: Object | None, schema: str) -> Admitted:
     problems: list[Problem] = []
     typed = decode(Field(body, problems), schema)
-    broken: list[Problem] = []
-    root, rules = Field(typed, broken), rules_for(body["kind"])
+    broken = _broken_rules(typed, None if old is None else decode(Field(old, []), schema))
+    stored = fold_string_data(typed) if body["kind"] == "Secret" else typed
+    return Admitted(stored, problems + _without_echoes(broken, problems))
+
+
+def _broken_rules(typed: Object, old: Object | None) -> list[Problem]:
+    rules = rules_for(typed["kind"])
+    root = Field(rules.prepare_update(typed, old) if old and rules.prepare_update else typed, [])
     check_object_meta(root["metadata"], rules.name)
     if rules.standard_finalizers:
         check_standard_finalizers(root["metadata"]["finalizers"])
-    if rules.check_create and old is None:
-        rules.check_create(root)
     if rules.check:
         rules.check(root)
+    if rules.check_create and old is None:
+        rules.check_create(root)
     if rules.check_update and old is not None:
-        rules.check_update(root, Field(decode(Field(old, []), schema), []))
-    stored = fold_string_data(typed) if body["kind"] == "Secret" else typed
-    return Admitted(stored, problems + _without_echoes(broken, problems))
+        rules.check_update(root, Field(old, []))
+    return root.problems
 
 
 def _without_echoes(broken: list[Problem], structural: list[Problem]) -> list[Problem]:

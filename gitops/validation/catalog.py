@@ -40,7 +40,7 @@ def builtin_type(api_version: str, kind: str) -> str | None:
     """The name of a served kind's schema."""
     group, _, version = api_version.rpartition("/")
     name: str | None = dig(bundled("kinds"), f"{group}/{kind}", "versions", version)
-    return name
+    return None if api_version.startswith("/") else name
 
 
 def crd_kind_info(crd: Object) -> KindInfo | None:

@@ -19,10 +19,7 @@ _FILE_MODE = {"defaultMode": 0o644}
 # For the types that lie within an immutable field. A function gets the struct.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "apps.v1.StatefulSetSpec": {"podManagementPolicy": "OrderedReady"},
-    "batch.v1.JobSpec": {
-        "completionMode": "NonIndexed",
-        "completions": lambda spec: None if "parallelism" in spec else 1,
-    },
+    "batch.v1.JobSpec": {"completionMode": "NonIndexed"},
     "batch.v1.PodFailurePolicyOnPodConditionsPattern": {"status": "True"},
     "core.v1.ConfigMapVolumeSource": _FILE_MODE,
     "core.v1.Container": {

@@ -71,7 +71,11 @@ def _check_mapping(field: Field, node: Node, old: Any, resource: bool, branch: b
         elif child:
             check_value(member(field, node, key), child, dig(old, key), branch=branch)
         elif not (node.open or branch):
-            field[key].unknown(did_you_mean(key, node.properties))
+            hint = did_you_mean(key, node.properties)
+            if node.under_open:  # server-side apply lets it in, and pruning then removes it
+                field[key].warn("UnknownField", f"unknown field, which a cluster would drop{hint}")
+            else:
+                field[key].unknown(hint)
     if node.embedded and field.path:
         _check_embedded(field)
     for key in node.texts("required"):

@@ -37,18 +37,29 @@ def check_job(job: Field) -> None:
         return
     if len(name.value or "") > 63:
         name.invalid("must be no more than 63 characters, since it becomes the label job-name")
+    labels = spec["template"]["metadata"]["labels"]
+    for label in (labels.entry("job-name"), labels.entry("batch.kubernetes.io/job-name")):
+        if label.value not in (None, name.value):
+            label.invalid("must be the Job's name")
     generated = ("job-name", "controller-uid")
     if any(not key.endswith(generated) for key in selector.get("matchLabels", ())):
         selector.invalid("`selector` not auto-generated; remove it or set `manualSelector: true`")
+
+
+def check_new_job(job: Field) -> None:
+    labels = job["spec"]["template"]["metadata"]["labels"]
+    if not job["spec"]["manualSelector"]:
+        for key in ("controller-uid", "batch.kubernetes.io/controller-uid"):
+            labels.entry(key).forbid("the server sets this to the new Job's uid; remove it")
 
 
 def check_job_update(job: Field, old: Field) -> None:
     spec, before = job["spec"], old["spec"]
     keep(spec, before, "batch.v1.JobSpec", _FROZEN)
     if spec.get("completionMode") != "Indexed":
-        # A default from the day of creation stays, so only a written number can differ from it.
-        completions = before.get("completions", None if before["parallelism"].given else 1)
-        if spec["completions"].given and spec.get("completions") != completions:
+        # A default from the day of creation stays, so it takes a written number to make a difference.
+        written = spec["completions"].given or before["completions"].given
+        if written and _completions(spec) != _completions(before):
             spec["completions"].immutable()
     elif spec.get("completions") not in (before.get("completions"), spec.get("parallelism", 1)):
         spec["completions"].immutable("Invalid value: can only be modified in tandem with spec.parallelism")
@@ -77,6 +88,11 @@ def check_cron_job(cron: Field) -> None:
 def cron_job_name_errors(text: str) -> list[str]:
     """The controller adds 11 characters to name a Job."""
     return ["must be no more than 52 characters"] if len(text) > 52 else dns_subdomain_errors(text)
+
+
+def _completions(spec: Field) -> int | None:
+    count: int | None = spec.get("completions", None if spec["parallelism"].given else 1)
+    return count
 
 
 def _check_spec(spec: Field) -> None:

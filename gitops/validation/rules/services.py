@@ -1,5 +1,6 @@
 """Services and their endpoints."""
 
+from gitops.model.identity import Object
 from gitops.validation.field import Field, unique
 from gitops.validation.names import dns_label_errors, dns_subdomain_errors, label_key_errors
 from gitops.validation.rules.amounts import check_port
@@ -8,6 +9,13 @@ from gitops.validation.scalars import address_errors, network_errors, parse_addr
 
 _NODE_PORTS = (30000, 32767)
 _BALANCER_ONLY = ("loadBalancerSourceRanges", "loadBalancerClass", "allocateLoadBalancerNodePorts")
+_NOT_EXTERNAL_NAME = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy")
+_OF_A_BALANCER = ("loadBalancerClass", "allocateLoadBalancerNodePorts", "healthCheckNodePort")
+_LEFTOVERS = {
+    "NodePort": _OF_A_BALANCER,
+    "ClusterIP": (*_OF_A_BALANCER, "externalTrafficPolicy"),
+    "ExternalName": (*_OF_A_BALANCER, "externalTrafficPolicy", *_NOT_EXTERNAL_NAME),
+}
 
 
 def check_service(service: Field) -> None:
@@ -32,6 +40,22 @@ def check_service(service: Field) -> None:
     if spec.get("sessionAffinity") == "ClientIP":
         spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].between(1, 86400)
     spec["trafficDistribution"].one_of_even_empty("PreferClose", "PreferSameZone", "PreferSameNode")
+
+
+def without_leftovers(service: Object, old: Object) -> Object:
+    """When the type changes, the server clears unchanged fields that only the old type could have."""
+    spec, before = dict(service.get("spec", {})), old.get("spec", {})
+    kind = spec.get("type") or "ClusterIP"
+    if kind == (before.get("type") or "ClusterIP"):
+        return service
+    for name in _LEFTOVERS.get(kind, ()):
+        if spec.get(name) == before.get(name):
+            spec.pop(name, None)
+    if kind == "ClusterIP":
+        allocated = {port.get("nodePort") for port in before.get("ports", ())}
+        ports = spec.get("ports", [])
+        spec["ports"] = [port | {"nodePort": 0} if port.get("nodePort") in allocated else port for port in ports]
+    return service | {"spec": spec}
 
 
 def check_service_update(service: Field, old: Field) -> None:
@@ -91,7 +115,7 @@ def _check_addresses(spec: Field, kind: str) -> None:
         external.fits_even_empty(_endpoint_errors)
     if kind == "ExternalName":
         spec["externalName"].required().fits(lambda text: dns_subdomain_errors(text.removesuffix(".")))
-        for field in spec.each("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"):
+        for field in spec.each(*_NOT_EXTERNAL_NAME):
             field.forbid("may not be set for ExternalName services")
         return
     if address.value != "None":

@@ -43,6 +43,9 @@ def check_persistent_volume(volume: Field) -> None:
     if spec["volumeAttributesClassName"].given:
         spec["volumeAttributesClassName"].required().fits(dns_subdomain_errors)
         spec["csi"].present("has to be specified when using volumeAttributesClassName")
+    policy = spec["persistentVolumeReclaimPolicy"]
+    if policy.value == "Recycle" and spec["hostPath"].get("path") == "/":
+        policy.forbidden("may not be 'recycle' for a hostPath mount of '/'")
     affinity = spec["nodeAffinity"]
     if affinity.given and affinity["required"].present("must specify required node constraints"):
         check_node_selector(affinity["required"])

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from gitops.model.identity import Object
 from gitops.validation.field import Field
 from gitops.validation.names import (
     Syntax,
@@ -34,6 +35,7 @@ class Rules(NamedTuple):
     check_update: Callable[[Field, Field], None] | None = None  # also gets the stored object
     name: Syntax = dns_subdomain_errors
     check_create: Callable[[Field], None] | None = None
+    prepare_update: Callable[[Object, Object], Object] | None = None  # what the rules see, given the stored object
     standard_finalizers: bool = True  # whether a finalizer must be Kubernetes' own or have a domain
 
 
@@ -50,13 +52,13 @@ _RULES = {
     "CSIDriver": Rules(storage.check_csi_driver, storage.check_csi_driver_update),
     "CustomResourceDefinition": Rules(crds.check_crd, crds.check_crd_update, standard_finalizers=False),
     "DaemonSet": Rules(workloads.check_daemon_set, workloads.check_selector_update),
-    "Deployment": Rules(workloads.check_deployment, workloads.check_selector_update),
+    "Deployment": Rules(workloads.check_deployment, workloads.check_deployment_update),
     "Endpoints": Rules(services.check_endpoints),
     "EndpointSlice": Rules(services.check_endpoint_slice, services.check_endpoint_slice_update),
     "HorizontalPodAutoscaler": Rules(autoscaling.check_autoscaler),
     "Ingress": Rules(networking.check_ingress, check_create=networking.check_new_ingress),
     "IngressClass": Rules(networking.check_ingress_class, networking.check_ingress_class_update),
-    "Job": Rules(jobs.check_job, jobs.check_job_update),
+    "Job": Rules(jobs.check_job, jobs.check_job_update, check_create=jobs.check_new_job),
     "Lease": Rules(policy.check_lease, standard_finalizers=False),
     "LimitRange": Rules(quotas.check_limit_range),
     "MutatingWebhookConfiguration": _WEBHOOKS,
@@ -75,7 +77,12 @@ _RULES = {
     "RoleBinding": _BINDING,
     "RuntimeClass": Rules(policy.check_runtime_class, policy.check_runtime_class_update, standard_finalizers=False),
     "Secret": Rules(config.check_secret, config.check_secret_update),
-    "Service": Rules(services.check_service, services.check_service_update, dns_1035_label_errors),
+    "Service": Rules(
+        services.check_service,
+        services.check_service_update,
+        dns_1035_label_errors,
+        prepare_update=services.without_leftovers,
+    ),
     "ServiceAccount": Rules(config.check_service_account),
     "StatefulSet": Rules(workloads.check_stateful_set, workloads.check_stateful_set_update, dns_label_errors),
     "StorageClass": Rules(storage.check_storage_class, storage.check_storage_class_update),

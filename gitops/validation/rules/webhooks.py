@@ -112,6 +112,10 @@ def _check_rule(rule: Field) -> None:
     # The server looks only at the last resource without a subresource.
     if ("*/*" in resources and len(resources) > 1) or ("*" in plain and plain[-1] != "*"):
         rule["resources"].invalid("if '*' or '*/*' is present, must not specify resources that it covers")
+    for index, resource in enumerate(rule["resources"]):
+        parent, slash, child = resource.value.partition("/")
+        if slash and {f"{parent}/*", f"*/{child}"} & set(resources[:index]):
+            resource.invalid("must not be specified after a wildcard that covers it")
     rule["scope"].one_of_even_empty("*", "Cluster", "Namespaced")
 
 

@@ -91,6 +91,16 @@ def check_selector_update(workload: Field, old: Field) -> None:
     keep(workload["spec"], old["spec"], "apps.v1.ReplicaSetSpec", ("selector",))
 
 
+def check_deployment_update(deployment: Field, old: Field) -> None:
+    check_selector_update(deployment, old)
+    strategy, before = deployment["spec"]["strategy"], old["spec"]["strategy"]
+    if strategy.get("type") == "Recreate" != before.get("type") and not before["rollingUpdate"].given:
+        strategy["rollingUpdate"].immutable(
+            "Forbidden: may not be specified when strategy `type` is 'Recreate', and server-side apply keeps the one "
+            "that the server filled in; first sync a `rollingUpdate` with maxSurge and maxUnavailable, then remove it"
+        )
+
+
 def check_stateful_set_update(stateful: Field, old: Field) -> None:
     frozen = ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates")
     keep(stateful["spec"], old["spec"], "apps.v1.StatefulSetSpec", frozen, _STATEFUL_SET_FROZEN)

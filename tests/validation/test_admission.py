@@ -1,0 +1,195 @@
+import base64
+import copy
+import random
+
+import pytest
+
+from gitops.model.problem import errors
+from gitops.validation.admission import admit, check_metadata
+from gitops.validation.catalog import crd_kind_info
+from gitops.validation.selectors import matches
+from tests.validation.mutations import HERE, changed, load, seeds
+
+SEEDS = {seed["metadata"]["name"]: seed for seed in seeds()}
+CRD, WIDGET = load(HERE / "widget.yaml")
+CONTAINER = ("spec", "template", "spec", "containers", 0)
+JUNK = (
+    None,
+    True,
+    0,
+    -1.5,
+    10**30,
+    1e308,
+    "",
+    "é\ud800",
+    "9" * 5000,
+    [],
+    [None],
+    [[]],
+    [{}],
+    {},
+    {"": None},
+    {"a": {}},
+)
+
+
+def found(body, old=None, crd=None):
+    return [(problem.reason, problem.field) for problem in admit(body, old, crd).problems]
+
+
+def with_rule(rule, schema, **more):
+    spec = schema | {"x-kubernetes-validations": [{"rule": rule, **more}]}
+    root = {"type": "object", "properties": {"spec": spec}}
+    return changed(CRD, ("spec", "versions", 0, "schema", "openAPIV3Schema"), root)
+
+
+def test_every_problem_is_listed_once_at_the_field_to_edit():
+    container = {"name": "Web", "image": 5, "imagePulPolicy": "Always", "env": [{"name": "A", "value": True}]}
+    body = changed(changed(SEEDS["deployment"], CONTAINER, container), ("spec", "replicas"), "3")
+    prefix = "spec.template.spec.containers[0]"
+    messages = {problem.field: problem.message for problem in admit(body, None).problems}
+    assert len(admit(body, None).problems) == 5
+    assert messages["spec.replicas"].endswith("remove the quotes")
+    assert messages[f"{prefix}.image"].endswith("put it in quotes")
+    assert messages[f"{prefix}.env[0].value"].endswith("got a boolean; put it in quotes")
+    assert messages[f"{prefix}.imagePulPolicy"].endswith('(did you mean "imagePullPolicy"?)')
+    assert "RFC 1123" in messages[f"{prefix}.name"]
+
+
+def test_a_field_indented_too_little_is_told_where_it_belongs():
+    [problem] = admit(changed(SEEDS["deployment"], (*CONTAINER, "limits"), {"cpu": 1}), None).problems
+    assert problem.message.endswith('(does it belong under "resources"?)')
+
+
+def test_an_immutable_field_is_compared_after_defaulting():
+    job = SEEDS["job"]
+    assert found(changed(job, (*CONTAINER, "imagePullPolicy"), "IfNotPresent"), job) == []
+    assert found(changed(job, (*CONTAINER, "resources", "limits", "memory"), "1024Mi"), job) == []
+    assert found(changed(job, (*CONTAINER, "image"), "other"), job) == [("Immutable", "spec.template.spec.containers")]
+
+
+def test_a_builtin_is_stored_without_nulls_or_defaults_and_with_its_status():
+    metadata = {"name": "a", "uid": "1", "resourceVersion": "7", "generation": 2, "labels": {"a": None}}
+    body = SEEDS["node-port"] | {"metadata": metadata | {"annotations": None}, "status": {"any": "thing"}}
+    assert admit(body, None) == (body | {"metadata": metadata | {"labels": {"a": ""}}}, [])
+
+
+def test_string_data_is_folded_into_data():
+    body = SEEDS["tls"] | {"stringData": {"tls.key": "é"}}
+    assert admit(body, None) == (SEEDS["tls"] | {"data": {"tls.crt": "Yg==", "tls.key": "w6k="}}, [])
+
+
+@pytest.mark.parametrize("name", ["data", "stringData", "strngData"])
+@pytest.mark.parametrize("value", ["hunter2!", 7312, ["hunter2"], {"a": "hunter2"}, "aHVudGVyMg=="])
+def test_a_secrets_values_are_in_no_message(name, value):
+    old = SEEDS["registry"] | {"immutable": True}
+    for content in (value, {".dockerconfigjson": value}, {"bad key": value}):
+        problems = admit(old | {name: content}, old).problems
+        assert problems
+        for secret in ("hunter2", "7312", base64.b64encode(b"hunter2").decode()):
+            assert secret not in repr(problems)
+
+
+def test_metadata_is_checked_for_a_kind_with_no_schema():
+    metadata = {"name": "A", "namespace": "a.b", "lables": {}, "labels": {"v": "1+1"}, "finalizers": ["plain"]}
+    body = {"apiVersion": "a.b/v1", "kind": "C", "metadata": metadata, "spec": 7}
+    fields = ["metadata.lables", "metadata.name", "metadata.namespace", "metadata.labels[v]"]
+    assert [problem.field for problem in check_metadata(body)] == fields
+    assert admit(body, None) == (body, check_metadata(body))
+
+
+def test_a_rule_is_reported_at_its_field_and_a_transition_rule_as_immutable():
+    body = changed(changed(WIDGET, ("spec", "least"), 9), ("spec", "owner"), "red")
+    assert found(body, None, CRD) == [("Invalid", "spec.least")]
+    assert found(body, WIDGET, CRD) == [("Invalid", "spec.least"), ("Immutable", "spec.owner")]
+
+
+def test_a_stored_value_may_stay_when_the_crd_grows_stricter():
+    old = changed(WIDGET, ("spec", "even"), 3)
+    assert found(old, None, CRD) == [("Invalid", "spec.even")]
+    assert found(changed(old, ("spec", "most"), 6), old, CRD) == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "value"),
+    [("quantity(self).isInteger()", "1"), ("self.size() == 1", "é"), ("self.?a.orValue(true)", "a")],
+)
+def test_a_rule_that_cannot_be_evaluated_faithfully_is_a_warning(rule, value):
+    [problem] = admit(WIDGET | {"spec": value}, None, with_rule(rule, {"type": "string"})).problems
+    assert (problem.severity, problem.reason, problem.field) == ("warning", "UncheckedRule", "spec")
+
+
+def test_a_costly_rule_is_not_run():
+    crd = with_rule("self.all(a, self.all(b, self.all(c, true)))", {"type": "array", "items": {"type": "integer"}})
+    assert found(WIDGET | {"spec": list(range(5000))}, None, crd) == [("UncheckedRule", "spec")]
+
+
+def test_a_rules_message_may_be_computed():
+    crd = with_rule("self < 3", {"type": "integer"}, messageExpression="string(self) + ' is too many'")
+    [problem] = admit(WIDGET | {"spec": 4}, None, crd).problems
+    assert problem.message == "spec: Invalid value: 4: 4 is too many"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "fits"),
+    [
+        ("^(a+)+$", "a" * 5000 + "!", False),
+        (r"^\p{Greek}+\z", "αβ", True),
+        ("^[[:digit:]]+$", "12", True),
+        ("^a$", "a\n", False),
+        (r"^\w$", "é", False),
+    ],
+    ids=range(5),
+)
+def test_patterns_are_read_as_go_reads_them(pattern, text, fits):
+    crd = with_rule("true", {"type": "string", "pattern": pattern})
+    assert (found(WIDGET | {"spec": text}, None, crd) == []) == fits
+
+
+def test_selectors():
+    labels = {"app": "web", "tier": ""}
+    assert matches({}, None)
+    assert matches(
+        {"matchLabels": {"tier": ""}, "matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}, labels
+    )
+    assert matches({"matchExpressions": [{"key": "a", "operator": "NotIn", "values": ["b"]}]}, labels)
+    assert not matches({"matchLabels": {"a": ""}}, labels)
+    assert not matches({"matchExpressions": [{"key": "app", "operator": "In", "values": "web"}]}, labels)
+
+
+def test_deep_nesting_is_a_problem_not_a_crash():
+    schema = {"type": "string"}
+    for _ in range(2000):
+        schema = {"type": "array", "items": schema}
+    [problem] = admit(changed(CRD, ("spec", "versions", 0, "schema", "openAPIV3Schema"), schema), None).problems
+    assert "nested too deeply" in problem.message
+
+
+def places(value, path=()):
+    steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    for step in steps:
+        yield (*path, step)
+        yield from places(value[step], (*path, step))
+
+
+def spoiled(body, chance):
+    for _ in range(chance.randint(0, 2)):
+        body = changed(body, chance.choice(list(places(body))), chance.choice(JUNK))
+    return body
+
+
+@pytest.mark.parametrize("seed", [*SEEDS.values(), CRD, WIDGET], ids=lambda seed: seed["metadata"]["name"])
+def test_any_shape_is_taken_unchanged_and_what_is_stored_is_a_fixed_point(seed):
+    chance = random.Random(0)
+    for _ in range(400 if seed is WIDGET else 30):
+        arguments = spoiled(seed, chance), spoiled(seed, chance), spoiled(CRD, chance) if seed is WIDGET else None
+        untouched = copy.deepcopy(arguments)
+        body, old, crd = arguments
+        crd_kind_info(body)
+        admit(body, old, crd)
+        stored, problems = admit(body, None, crd)
+        assert arguments == untouched
+        if not errors(problems):
+            again = admit(stored, stored, crd)
+            assert again.body == stored
+            assert crd or errors(again.problems) == []
