@@ -52,8 +52,6 @@ class Node:
     @cached_property
     def items(self) -> "Node | None":
         raw = self.keyword("items", dict)
-        if self.open and raw and raw.get("type") in ("object", "array"):  # an open list opens its items too
-            raw = raw | {"x-kubernetes-preserve-unknown-fields": True}
         if raw is not None and self.open:  # a list has no fields of its own, so this is about its items
             raw = raw | {"x-kubernetes-preserve-unknown-fields": True}
         return None if raw is None else Node(raw, self)
