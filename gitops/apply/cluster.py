@@ -7,6 +7,7 @@ from dataclasses import replace
 from gitops.apply.exemptions import clear_hook, is_hands_off
 from gitops.apply.job import Job
 from gitops.apply.memory import Memory
+from gitops.apply.recovery import finish_search
 from gitops.apply.rehearsal import Rehearsal, Rehearsed
 from gitops.apply.unit import Unit
 from gitops.apply.waiting import Waiter
@@ -31,6 +32,7 @@ class ClusterWriter:
     ) -> None:
         """`watched` are the stamps as a watch knows them, which saves asking."""
         self.target, self._job, self._pool, self._watched = target, job, pool, watched
+        finish_search(job, target)
         self._stamps: dict[Ref, Stamp] = {}
         self._rehearsal = Rehearsal(job, target)
         self._waiter = Waiter(job, target, self._rehearsal, self._stamps, self.each)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from gitops.apply.job import Job
 from gitops.apply.rehearsal import Rehearsal
 from gitops.apply.unit import Unit
-from gitops.health.assess import assess, has_health
+from gitops.health.assess import assess
 from gitops.kinds.registry import kind_infos
 from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Problem, Refused, error, warning
@@ -16,6 +16,7 @@ from gitops.targets.interface import Stamp, Target
 Each = Callable[[Sequence[Unit], Callable[[Unit], None]], None]
 _LEAST_PATIENCE = 600  # seconds; as a Deployment's default progress deadline
 _MOST_EXPLAINED = 10  # finding out why costs requests, and the first few reasons usually tell the story
+_MOST_EXPLAINED_AFTER_WAITING = 500
 
 
 class Waiter:
@@ -39,8 +40,6 @@ class Waiter:
     def judge(self, unit: Unit, live: Object, explain: bool = False) -> None:
         self._stamps[unit.ref] = stamp_of(live)
         rules = self._job.loaded.settings.health
-        if not has_health(*unit.ref.group_kind) and not any((r.group, r.kind) == unit.ref.group_kind for r in rules):
-            return
         own_rule = self._rehearsal.health if unit.ref.group_kind in kind_infos() else None
         health = assess(live, self._target, rules, own_rule, now=time.time(), explain=explain)
         if health.state == "healthy":
@@ -60,8 +59,9 @@ class Waiter:
             moved = [u for u in slow if now.get(u.ref) != self._stamps.get(u.ref) or u.ref.group_kind in kind_infos()]
             self._each(moved, self._look_again)
         unwell = sorted((unit for unit in units if unit.verdict and unit.uid and not unit.held), key=_failed_first)
-        self._each(unwell[:_MOST_EXPLAINED], lambda unit: self._look_again(unit, explain=True))
-        for unit in unwell[_MOST_EXPLAINED:]:
+        explained = _MOST_EXPLAINED_AFTER_WAITING if self._deadline and self._budget else _MOST_EXPLAINED
+        self._each(unwell[:explained], lambda unit: self._look_again(unit, explain=True))
+        for unit in unwell[explained:]:
             if unit.verdict and unit.verdict.severity == "warning":
                 unit.verdict = self.still(unit, unit.verdict)
 

@@ -55,16 +55,16 @@ def _verdict(
     rule = next((rule for rule in rules if (rule.group, rule.kind) == key), None)
     if not (rule or kind_health or has_health(*key)):
         return HEALTHY
-    if kind_health and not rule:
-        # These know their operator's habits, such as an observedGeneration that is never kept.
-        health = kind_health(live)
-        return health if health.state == "failed" else failure_in(live) or health
     generation, seen = count(live, "metadata", "generation"), count(live, "status", "observedGeneration")
+    # Some operators never set it, or leave it at 0.
     if seen < generation and (seen or (key in OBSERVES_GENERATION and not rule)):
         behind = f"has seen generation {seen}, not yet {generation}" if seen else "has not reported on it yet"
         return progressing(f"its controller {behind}")
     if rule:
         return rule_health(rule, live)
+    if kind_health:
+        health = kind_health(live)
+        return health if health.state == "failed" else failure_in(live) or health
     if key in RULES:
         health = RULES[key](live, now)
         return HEALTHY if health.state != "healthy" and _awaits_a_consumer(live, surroundings) else health

@@ -201,6 +201,18 @@ def test_a_quota_refuses_and_the_dry_run_knows(cluster, run, home):
         assert "exceeded quota: tight" in problem.message
 
 
+def test_text_that_yaml_would_refuse_or_fold_arrives_unchanged(env, home):
+    data = {"text": "a\x7f\x85 b\u2028 c\ufeff\uffff\U0001f600\x00/"}
+    assert env.apply(config_map(home, data=data)).after["data"] == data
+
+
+def test_the_rules_of_an_aggregated_role_are_left_to_its_controller(cluster, env):
+    aggregation = {"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}
+    env.apply(role := manifest(RBAC, "ClusterRole", unique(), aggregationRule=aggregation, rules=[]))
+    edit(cluster, role, {"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]})
+    assert not changes(env.apply(role))
+
+
 def test_the_servers_warnings_are_passed_on(cluster, env):
     home = env.apply(namespace(unique(), labels={"pod-security.kubernetes.io/warn": "restricted"})).after
     (problem,) = env.apply(deployment(home["metadata"]["name"])).warnings

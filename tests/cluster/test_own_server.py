@@ -57,6 +57,7 @@ def test_the_watcher_survives_a_restart(cluster, run, owner, home):
         eventually(watcher.stamps, "the watch")
         cluster.stop()
         eventually(lambda: watcher.stamps() is None, "the watch to end")
+        changed.clear()
         cluster.start()
         version = edit(cluster, config_map(home), {"data": {"a": "2"}})["metadata"]["resourceVersion"]
         eventually(changed.is_set, "word of the change")

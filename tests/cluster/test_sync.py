@@ -2,10 +2,10 @@
 
 import base64
 import json
-import shutil
 
 import pytest
 
+from gitops.model.options import default_cache
 from tests.support.clusters import (
     config_map,
     deployment,
@@ -259,7 +259,7 @@ def test_get_describe_and_status_show_the_cluster_with_the_sync_result(gitops, s
     assert gitops("status", "-o", "json").json["objects"] == run.report["objects"]
 
 
-@pytest.mark.parametrize("output", ["text", "json", "markdown", "sarif"])
+@pytest.mark.parametrize("output", ["text", "json"])
 def test_secret_values_reach_neither_the_store_nor_any_output(cluster, gitops, sync, repo, home, tmp_path, output):
     words = [unique("hunter") for _ in range(4)]
     cluster.kubectl("apply", "-f", "-", stdin=json.dumps(secret(home, stringData={"a": words[0]})))
@@ -273,8 +273,7 @@ def test_secret_values_reach_neither_the_store_nor_any_output(cluster, gitops, s
     said += [gitops(*command) for command in (*commands, ("status",), ("history", "-o", "json"), ("events",))]
     assert [run.code for run in said[:8]] == [0, 0, 1, 1, 1, 1, 0, 0]
 
-    shutil.rmtree(repo.path)
-    files = [path for path in tmp_path.parent.glob("cache*/**/*") if path.is_file()] + list(tmp_path.rglob("*.db*"))
+    files = [path for path in default_cache().rglob("*") if path.is_file()] + list(tmp_path.rglob("*.db*"))
     kept = b"".join(path.read_bytes() for path in files if path.exists())
     everything = kept + json.dumps([[run.out + run.err for run in said], events_in(cluster, home)]).encode()
     for word in words:

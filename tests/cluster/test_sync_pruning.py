@@ -74,6 +74,21 @@ def test_an_object_stuck_on_a_finalizer_is_reported_until_it_goes(cluster, sync,
     assert sync().code == 0
 
 
+def test_an_object_in_git_that_someone_is_deleting_is_not_synced(cluster, sync, home):
+    sync({"a.yaml": (body := config_map(home))})
+    edit(cluster, body, {"metadata": {"finalizers": ["example.com/hold"]}})
+    remove(cluster, body)
+    assert "example.com/hold" in sync(None, "--timeout", "100ms").said("ConfigMap/settings")
+    edit(cluster, body, {"metadata": {"finalizers": None}})
+    assert sync().results == {"ConfigMap/settings": "create synced"}
+
+
+def test_a_kind_that_cannot_be_searched_for_lost_objects_is_a_warning(sync, stay, proxy):
+    proxy.meddle = lambda request: "/secrets?" in request.path and (501, {}, {"message": "broken"})
+    run = sync(stay, kubeconfig=proxy.kubeconfig)
+    assert (run.code, [problem["reason"] for problem in run.report["problems"]]) == (0, ["NotSearched"])
+
+
 def test_a_refused_delete_fails_and_is_tried_again(cluster, sync, stay, proxy, home):
     sync(stay | {"a.yaml": config_map(home)})
     proxy.meddle = lambda request: request.method == "DELETE" and (403, {}, {"message": "not today"})

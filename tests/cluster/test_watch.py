@@ -37,7 +37,6 @@ def test_edits_and_deletions_are_heard_and_idling_asks_nothing(cluster, env, fol
     bodies = [env.apply(body).after for body in (config_map(home), secret(home))]
     refs, watcher = list(map(Ref.of, bodies)), follow(bodies, proxy.kubeconfig)
     assert eventually(watcher.stamps, "the watches") == env.target.stamps(refs)
-    assert not changed.is_set()
     proxy.take()
 
     for meddle in (lambda: edit(cluster, bodies[0], {"data": {"a": "2"}}), lambda: remove(cluster, bodies[1])):
@@ -51,6 +50,7 @@ def test_edits_and_deletions_are_heard_and_idling_asks_nothing(cluster, env, fol
 def test_taking_our_label_off_counts_as_a_change(cluster, env, follow, changed, home):
     watcher = follow([body := env.apply(config_map(home)).after])
     eventually(watcher.stamps, "the watch")
+    changed.clear()
     edit(cluster, body, {"metadata": {"labels": None}})
     eventually(changed.is_set, "word of the change")
     assert watcher.stamps() == {}
@@ -61,14 +61,15 @@ def test_a_change_that_an_expired_watch_missed_is_found(cluster, env, follow, ch
 
     def expire_once(request):
         if "watch=true" in request.path and not expired:
+            changed.clear()
             expired.append(edit(cluster, body, {"data": {"a": "2"}}))
             return 200, {}, b'{"type": "ERROR", "object": {"kind": "Status", "code": 410}}\n'
         return None
 
     proxy.meddle = expire_once
     watcher = follow([body], proxy.kubeconfig)
-    eventually(changed.is_set, "word of the change")
-    assert eventually(watcher.stamps, "the watch") == env.target.stamps([Ref.of(body)])
+    eventually(lambda: expired and changed.is_set() and watcher.stamps() == env.target.stamps([Ref.of(body)]), "word")
+    assert watcher.stamps()[Ref.of(body)].resource_version == expired[0]["metadata"]["resourceVersion"]
 
 
 def test_a_stalled_watch_is_replaced(env, follow, proxy, home, monkeypatch):

@@ -23,11 +23,17 @@ def with_metadata(body: Object, **fields: Any) -> Object:
     return body | {"metadata": body["metadata"] | fields}
 
 
+def without_keys(body: Object, *keys: str) -> Object:
+    return {key: value for key, value in body.items() if key not in keys}
+
+
 def prepared(body: Object, owner: Owner) -> Object:
     """With our label, and in the form that the server will store. What is malformed is left for it to refuse."""
     labels = body["metadata"].get("labels")
     if labels is None or isinstance(labels, dict):
         body = with_metadata(body, labels=(labels or {}) | {LABEL: owner.id})
+    if body["kind"] == "ClusterRole" and body.get("aggregationRule") and body.get("rules") in ([], None):
+        return without_keys(body, "rules")  # a controller fills them in, and emptying them would take rights away
     return _with_string_data_folded(body) if Ref.of(body).group_kind == SECRET else body
 
 
@@ -42,7 +48,7 @@ def _with_string_data_folded(secret: Object) -> Object:
         for key, value in text.items()
         if key not in malformed
     }
-    folded = {key: value for key, value in secret.items() if key != "stringData"}
+    folded = without_keys(secret, "stringData")
     return (
         folded
         | ({"data": (data or {}) | encoded} if encoded else {})
@@ -67,14 +73,15 @@ def keeping_live_values(body: Object, live: Object, fields: Iterable[str]) -> Ob
     theirs = {path for entry in keepers for path in leaves(entry.get("fieldsV1") or {})}
     places = filter(None, (steps_to(kept, path) for path in theirs - set(paths(our_fields(live)))))
     kept = without(kept, [steps for steps in places if any(_names(pattern, steps) for pattern in ignored)])
-    return _with_marks_of(body, kept)
+    return with_marks_of(body, kept)  # even if all labels or annotations are ignored
 
 
-def _with_marks_of(body: Object, kept: Object) -> Object:
-    """Ignoring all labels or all annotations must not cost the object its owner."""
+def with_marks_of(body: Object, kept: Object) -> Object:
+    """`kept`, with the label and the owner mark that `body` has."""
     for section, key in (("labels", LABEL), ("annotations", OWNER)):
-        if (mark := dig(body, "metadata", section, key)) is not None:
-            kept = with_metadata(kept, **{section: (dig(kept, "metadata", section) or {}) | {key: mark}})
+        others = dig(kept, "metadata", section) or {}
+        if (mark := dig(body, "metadata", section, key)) is not None and isinstance(others, dict):
+            kept = with_metadata(kept, **{section: others | {key: mark}})
     return kept
 
 

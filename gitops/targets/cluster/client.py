@@ -32,6 +32,8 @@ _MANIFEST_FAULT = re.compile(
     r"failed to create typed (patch|live) object|failed to convert new object|unable to convert unstructured"
     r"|failed to prune fields|failed to merge config|request is too large|larger than max|denied the request"
 )
+# The server reads an apply as YAML, which refuses some of these characters and folds the others as line breaks.
+_UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -123,7 +125,7 @@ class Client:
         accept: str = JSON,
     ) -> Reply:
         target = f"{path}?{urlencode(query)}" if query else path
-        data = None if body is None else orjson.dumps(body)
+        data = None if body is None else _encoded(body)
         deadline, attempt = time.monotonic() + _RETRY_SECONDS, 0
         while True:
             if self.gone:
@@ -219,6 +221,14 @@ class Client:
 def concurrently(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
     with ThreadPoolExecutor(CONCURRENCY, thread_name_prefix="gitops-cluster") as pool:
         return list(pool.map(work, items))
+
+
+def _encoded(body: object) -> bytes:
+    try:
+        data = orjson.dumps(body)
+    except orjson.JSONEncodeError as failure:
+        raise ApiError(400, {"message": f"it cannot be sent as JSON: {failure}"}) from None
+    return _UNSAFE_IN_YAML.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
 
 
 def _reply(response: urllib3.BaseHTTPResponse) -> Reply:

@@ -3,10 +3,8 @@
 from typing import Any
 
 from gitops.model.identity import Object
+from gitops.targets.cluster.body import without_keys
 from gitops.targets.cluster.fieldsets import MISSING, entries, is_ours, leaves, our_fields, paths, step_to, value_at
-
-_IDENTITY = ("apiVersion", "kind")
-_UNMANAGED_METADATA = ("name", "namespace")
 
 
 def is_settled(body: Object, live: Object) -> bool:
@@ -14,8 +12,8 @@ def is_settled(body: Object, live: Object) -> bool:
 
     False means only that the server has to be asked: it may normalise a value to the one that is live.
     """
-    metadata = {key: value for key, value in body["metadata"].items() if key not in _UNMANAGED_METADATA}
-    managed = {key: value for key, value in body.items() if key not in _IDENTITY} | {"metadata": metadata}
+    metadata = without_keys(body["metadata"], "name", "namespace")
+    managed = without_keys(body, "apiVersion", "kind") | {"metadata": metadata}
     fields = our_fields(live)
     return bool(fields) and _matches(fields, managed, live)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from gitops.model.identity import CRD, NAMESPACE, KindInfo, Object, Ref, dig
 from gitops.model.ownership import Owner
-from gitops.model.problem import Refused, error
+from gitops.model.problem import Problem, Refused, error
 from gitops.targets.cluster.body import selector
 from gitops.targets.cluster.census import Census, Count
 from gitops.targets.cluster.client import ApiError, Client, concurrently
@@ -32,6 +32,7 @@ class ClusterReader:
         self._client, self._discovery, self._owner, self._namespaces = client, discovery, owner, tuple(namespaces)
         self._census = Census(client, discovery, self._namespaces)
         self._pretence = Pretence()
+        self.unsearched: dict[KindInfo, Problem] = {}
         self._exists: dict[Ref, bool] = {}  # as last seen. It saves a request, and a wrong entry only costs one
 
     def kind_info(self, group: str, kind: str) -> KindInfo | None:
@@ -87,15 +88,16 @@ class ClusterReader:
         return stamps
 
     def owned(self, namespaces: Collection[str] = ()) -> Sequence[Object]:
-        """Every object with this environment's mark, of the kinds that RBAC lets us list.
+        """Every object with this environment's mark, of the kinds that can be listed. `unsearched` has the others.
 
-        `namespaces` are where to look if it does not let us list across them.
+        `namespaces` are where to look if RBAC does not let us list across them.
         """
         with trying_to("find this environment's objects"):
             count = self._census.take(None, selector(self._owner), namespaces)
-        for resource, failure in count.refusals:
-            if failure.code != 403:
-                raise refused(failure, f"find this environment's {resource.info.plural}")
+        self.unsearched = {
+            resource.info: refused(failure, f"list {resource.info.plural}").problems[0]
+            for resource, failure in count.refusals
+        }
         found = {Ref.of(item): item for item in count.items if self._owner.claim_on(item, Ref.of(item)) == "ours"}
         self._exists.update(dict.fromkeys(found, True))
         return [without_last_applied(found[ref]) for ref in sorted(found)]

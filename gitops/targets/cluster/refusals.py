@@ -28,6 +28,11 @@ def refused(failure: ApiError, doing: str) -> Refused:
     return Refused(error(_reason(failure), _shortened(f"cannot {doing}: {failure.message}")))
 
 
+def missing_namespace(name: str) -> Problem:
+    message = f'namespaces "{name}" not found; add it to the repository, or have it made first'
+    return error("NamespaceNotFound", message, "metadata.namespace")
+
+
 def problems_of(failure: ApiError, body: Object, live: Object | None) -> list[Problem]:
     """`body` is what was sent. Neither its secret values nor those of `live` are repeated."""
 
@@ -38,7 +43,7 @@ def problems_of(failure: ApiError, body: Object, live: Object | None) -> list[Pr
         return [_fault_problem(fault._replace(text=safe(fault.text))) for fault in faults]
     reason = _reason(failure)
     if reason == "NamespaceNotFound":
-        return [error(reason, failure.message, "metadata.namespace")]
+        return [missing_namespace(body["metadata"].get("namespace"))]
     if reason == "Invalid" and (causes := list(_causes(failure))):
         return [_cause_problem(field, safe(text)) for field, text in causes]
     fields = [field for cause in failure.causes if (field := cause.get("field"))]

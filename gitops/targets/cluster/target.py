@@ -20,7 +20,7 @@ from gitops.targets.cluster.listing import METADATA
 from gitops.targets.cluster.masking import without_last_applied
 from gitops.targets.cluster.pretence import newborn
 from gitops.targets.cluster.reader import ClusterReader, trying_to
-from gitops.targets.cluster.refusals import as_written
+from gitops.targets.cluster.refusals import as_written, missing_namespace
 from gitops.targets.cluster.writer import Applier, Connection, Rejection, check_owner
 from gitops.targets.interface import Write, Written
 from gitops.validation.catalog import crd_kind_info, unknown_kind
@@ -156,7 +156,7 @@ class ClusterTarget(ClusterReader):
         """The server's dry run, unless its answer would depend on a write that was only pretended."""
         pretence = self._pretence
         if pretence.objects.get(namespace_ref(ref.namespace), True) is None:
-            raise Refused(error("NamespaceNotFound", f'namespaces "{ref.namespace}" not found', "metadata.namespace"))
+            raise Refused(missing_namespace(ref.namespace))
         if ref in pretence.objects:
             return self._judge(write, self.get(ref))
         if ref.group_kind in pretence.kinds:
@@ -179,7 +179,7 @@ class ClusterTarget(ClusterReader):
         resource = self._discovery.find(ref.group_kind)
         live = self._find(ref, version if resource and version in resource.info.versions else None)
         if live is None and ref.namespace and not self._may_have_namespace(ref.namespace):
-            raise Refused(error("NamespaceNotFound", f'namespaces "{ref.namespace}" not found', "metadata.namespace"))
+            raise Refused(missing_namespace(ref.namespace))
         return self._judge(write, live and live | {"apiVersion": write.body["apiVersion"]})
 
     def _may_have_namespace(self, name: str) -> bool:

@@ -39,7 +39,7 @@ class _Scope(NamedTuple):
 class DriftWatcher:
     """Connects in the background and never raises: while it cannot watch, `stamps()` is None and polls find drift.
 
-    `on_change` is called from its threads, also for this environment's own writes.
+    `on_change` is called from its threads, also for this environment's own writes and when a watch begins.
     """
 
     def __init__(
@@ -90,10 +90,6 @@ class DriftWatcher:
             if key not in self._narrowed:
                 self._narrowed.add(key)
                 self.follow(self._refs)
-
-    def _changed(self, refs: Collection[Ref]) -> None:
-        if not self._refs.isdisjoint(refs):
-            self._on_change()
 
     def _connect(self, key: GroupKind, *, rediscover: bool) -> tuple[Client, Resource | None]:
         with self._connecting:
@@ -182,8 +178,8 @@ class _Watch(threading.Thread):
 
     def _replace(self, items: list[Object]) -> None:
         before, self.stamps = self.stamps, dict(map(self._entry, items))
-        if self._listed:
-            self._watcher._changed([ref for ref, _ in before.items() ^ self.stamps.items()])
+        if before != self.stamps or not self._listed:  # what changed before the first list is not known
+            self._watcher._on_change()
         self._listed = True
 
     def _update(self, happening: str, item: Object) -> None:
@@ -193,7 +189,7 @@ class _Watch(threading.Thread):
         else:
             self.stamps[ref] = stamp
         if happening != "ADDED":
-            self._watcher._changed([ref])
+            self._watcher._on_change()
 
     def _entry(self, item: Object) -> tuple[Ref, Stamp]:
         metadata = item["metadata"]

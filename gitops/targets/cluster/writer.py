@@ -9,7 +9,7 @@ from gitops.model.identity import Object, Ref
 from gitops.model.ownership import Owner, owner_id
 from gitops.model.problem import Problem, Refused, error, errors, warning
 from gitops.plan.diff import differs
-from gitops.targets.cluster.body import keeping_live_values, prepared, with_metadata
+from gitops.targets.cluster.body import keeping_live_values, prepared, with_marks_of, with_metadata
 from gitops.targets.cluster.client import ApiError, Client, Reply
 from gitops.targets.cluster.diagnosis import diagnose
 from gitops.targets.cluster.discovery import Resource
@@ -18,9 +18,9 @@ from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fiel
 from gitops.targets.cluster.masking import without_last_applied, without_secrets
 from gitops.targets.cluster.refusals import problems_of, refused
 from gitops.targets.cluster.takeover import Takeover, plan_takeover, without_dropped
+from gitops.targets.embedded.target import NEVER_RECREATED
 from gitops.targets.interface import Write, Written
 
-_NEVER_RECREATED = ("Namespace", "CustomResourceDefinition", "PersistentVolume", "PersistentVolumeClaim")
 _CONFLICT_PAUSES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _GONE_SECONDS = 30
 _NO_OBJECT_HAS = "1"
@@ -49,7 +49,7 @@ def check_owner(live: Object, ref: Ref, owner: Owner, write: Write) -> None:
 
 def may_recreate(write: Write, problems: Iterable[Problem]) -> bool:
     only_immutable = {problem.reason for problem in errors(problems)} == {"Immutable"}
-    return write.force and only_immutable and write.body["kind"] not in _NEVER_RECREATED
+    return write.force and only_immutable and write.body["kind"] not in NEVER_RECREATED
 
 
 def delete(client: Client, path: str, uid: str, *, dry_run: bool) -> None:
@@ -83,7 +83,7 @@ class Applier:
         self._version = write.body["apiVersion"].rpartition("/")[2]
         self._path = resource.path(self._ref.namespace, self._ref.name, self._version)
         self._body = prepared(write.body, self._owner)
-        self._previous = prepared(write.previous, self._owner) if write.previous else None
+        self._previous = with_marks_of(self._body, prepared(write.previous, self._owner)) if write.previous else None
 
     def apply(self, *, probably_exists: bool) -> Written:
         live = self._read() if probably_exists else None
@@ -163,7 +163,7 @@ class Applier:
         problems = diagnose(failure, body, live, lambda rest: self._patch(rest, dry_run=True))
         if live is not None and may_recreate(self._write, problems):
             return self._recreate(live)
-        if self._write.force and self._ref.kind in _NEVER_RECREATED and any(p.reason == "Immutable" for p in problems):
+        if self._write.force and self._ref.kind in NEVER_RECREATED and any(p.reason == "Immutable" for p in problems):
             note = f"a {self._ref.kind} is never deleted and made again, since what it holds would go with it"
             problems.append(warning("ForceIgnored", note))
         raise Rejection(failure, live, problems)
@@ -214,10 +214,11 @@ class Applier:
         warnings = tuple(warning("ServerWarning", without_secrets(text, self._body, live)) for text in reply.warnings)
         if live is None:
             return Written(None, without_last_applied(reply.body), warnings)
-        known = self._previous is not None or self._owner.claim_on(live, self._ref) == "ours"
+        ours = self._owner.claim_on(live, self._ref) == "ours"
+        known = ours or self._previous is not None
         drifted, managers = find_drift(live, reply.body, self._previous) if known else (False, ())
         # Reordering a list moves no field to another manager.
-        drifted = drifted or (same(self._previous, self._body) and differs(live, reply.body))
+        drifted = drifted or (ours and same(self._previous, self._body) and differs(live, reply.body))
         return Written(without_last_applied(live), without_last_applied(reply.body), warnings, drifted, managers)
 
 
