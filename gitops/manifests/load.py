@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gitops.manifests.cache import Cache
 from gitops.manifests.collector import Collector
 from gitops.manifests.ignore import Patterns, SourceIgnore
-from gitops.manifests.paths import find, join
+from gitops.manifests.paths import CHART_NAME, find, join
 from gitops.manifests.reader import read_files
 from gitops.manifests.secret_lines import SecretLines
 from gitops.manifests.settings import Configuration
@@ -92,6 +92,9 @@ def _synced_directory(snapshot: Snapshot, path: str) -> str:
         raise CannotRun(error("PathNotFound", f"{path!r} is a file, and --path takes a directory"))
     if found[1].kind == "missing-submodule":
         raise CannotRun(error("MissingSubmodule", f"the submodule {path} is not there: {found[1].detail}"))
+    chart, templates, _ = f"/{found[0]}/".partition("/templates/")
+    if templates and find(snapshot, join(chart[1:], CHART_NAME)):
+        raise CannotRun(error("PathNotFound", f"{path!r} holds a chart's templates; use --path {chart[1:] or '.'}"))
     return directory
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gitops.manifests import limits
 from gitops.manifests.cache import Cache
@@ -10,7 +10,10 @@ from gitops.manifests.records import Parsed, digest_of, from_cache, is_cacheable
 from gitops.model.problem import Problem, Refused, error
 from gitops.source.snapshot import Snapshot
 
-_WHOLE_FILE_BYTES = 256 * 1024  # a larger file is cached by document, so an edit costs only what it touched
+if TYPE_CHECKING:
+    from gitops.manifests.dialect.chunks import Chunk
+
+_SMALL_FILE_BYTES = 64 * 1024  # a larger file is also cached by document, so an edit costs only what it touched
 
 
 class ReadFile(NamedTuple):
@@ -38,7 +41,7 @@ def read_files(snapshot: Snapshot, sizes: Mapping[str, int], cache: Cache) -> It
     failures: dict[str, Problem] = {}
     for file, size in sizes.items():
         try:
-            if size <= _WHOLE_FILE_BYTES:
+            if size <= limits.FILE_BYTES:
                 ids[file] = snapshot.content_id(file)
         except OSError as failure:
             failures[file] = unreadable(file, failure)
@@ -66,13 +69,19 @@ def parse_bytes(data: bytes, cache: Cache | None) -> list[tuple[int, Parsed]]:
         chunks = split(text)
     except Refused as refusal:
         return [(0, Parsed([], [], refusal.problems, unreadable=refusal.problems[0].reason == "InvalidEncoding"))]
-    if cache is None:
-        return [(chunk.offset, parse_chunk(chunk)) for chunk in chunks]
-    if len(data) <= _WHOLE_FILE_BYTES and not may_hold_secret(text):
+    has_secret = may_hold_secret(text)
+    if cache and (has_secret or len(data) > _SMALL_FILE_BYTES) and len(chunks) > 1:
+        documents = _parse_by_document(chunks, cache)
+    else:
         documents = [(chunk.offset, parse_chunk(chunk)) for chunk in chunks]
-        if all(is_cacheable(parsed) for _, parsed in documents):
-            cache.put(_blob_id(data), [(offset, to_cache(parsed)) for offset, parsed in documents])
-        return documents
+    if cache and not has_secret and all(is_cacheable(parsed) for _, parsed in documents):
+        cache.put(_blob_id(data), [(offset, to_cache(parsed)) for offset, parsed in documents])
+    return documents
+
+
+def _parse_by_document(chunks: "list[Chunk]", cache: Cache) -> list[tuple[int, Parsed]]:
+    from gitops.manifests.objects import parse_chunk
+
     keys = [digest_of(chunk.text.encode()) for chunk in chunks]
     known = cache.get_many(keys)
     documents = []

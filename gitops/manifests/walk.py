@@ -1,7 +1,7 @@
 """Finds the manifests, kustomizations and charts under a directory, and says why the rest is skipped."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from gitops.manifests.paths import CHART_NAME, KUSTOMIZATION_NAMES, SETTINGS_NAME, has_manifest_suffix, is_within
@@ -11,6 +11,7 @@ from gitops.model.report import Skipped
 from gitops.source.snapshot import Entry, Snapshot
 
 _OUR_OWN = (SETTINGS_NAME, ".gitops")
+_MARKS = (*KUSTOMIZATION_NAMES, CHART_NAME)
 Exclusion = Callable[[str, bool], str | None]
 """Given a path and whether it is a directory, the reason to leave it out."""
 
@@ -59,9 +60,12 @@ class _Walk:
             self.found.problems.append(unreadable(directory, failure))
             return
         prefix, real_prefix = directory and f"{directory}/", real and f"{real}/"
-        if any(self._has(entries, prefix, name) for name in KUSTOMIZATION_NAMES):
+        marks = [] if self.plain else [n for n in _MARKS if n in entries and entries[n].kind != "directory"]
+        if any(name != CHART_NAME and not self.exclusion(prefix + name, False) for name in marks):
             self.found.kustomizations.append(real)
-        elif self._has(entries, prefix, CHART_NAME):
+        elif CHART_NAME in marks and (reason := self.exclusion(prefix + CHART_NAME, False)):
+            self._skip(directory or ".", f"a chart, {reason}")
+        elif CHART_NAME in marks:
             self.found.charts.append(real)
         else:
             for name, entry in entries.items():
@@ -75,11 +79,6 @@ class _Walk:
                     self.links.append((path, real, entry))
                 else:
                     self._take(path, real_prefix + name, entry)
-
-    def _has(self, entries: Mapping[str, Entry], prefix: str, name: str) -> bool:
-        if self.plain or name not in entries:
-            return False
-        return entries[name].kind != "directory" and not self.exclusion(prefix + name, False)
 
     def _excluded(self, path: str, entry: Entry) -> str | None:
         if entry.kind == "symlink":

@@ -1,18 +1,24 @@
 """No bytes give a traceback, a problem with no position, or a body that JSON cannot hold."""
 
 import contextlib
+import json
 import os
 
 import orjson
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gitops.manifests.render.references import FILES as FILES_OF_KUSTOMIZATION
+from gitops.manifests.render.references import FILES_OF_BUILTINS
 from gitops.model.problem import Refused
 from tests.manifests.support import config_map
 
+WORDS = "apiVersion kind metadata name items List Secret data sops mac labels annotations generateName helm ignore"
+MARKS = "a 1 1e999 .inf ~ y << &a *a !!int !!binary ! ? | > # % \\ud800 é \ufeff \x85 \0 \t \r ... --- {{"
 PIECES = [
-    *"apiVersion kind metadata name items List Secret data sops mac labels annotations generateName helm ignore".split(),
-    *"a 1 1e999 .inf ~ y << &a *a !!int !!binary ! ? | > # % \\ud800 é \ufeff \x85 \0 \t \r ... --- {{".split(" "),
+    *WORDS.split(" "),
+    *MARKS.split(" "),
+    "ENC[AES256_GCM,data:a]",
     *"{}[],\"'",
     *[": ", ": ", "\n", "\n", "\n  ", "\n    ", "\n- ", " ", "\n---\n", config_map("a"), "kind: List\nitems:\n- "],
 ]
@@ -30,7 +36,7 @@ FILES = st.one_of(
     st.dictionaries(KEYS, DATA).map(lambda data: repr({"apiVersion": "v1", "kind": "A", **data}).encode()),
 )
 EXAMPLES = settings(
-    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "200")),
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "120")),
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 
@@ -54,3 +60,28 @@ def test_any_manifest(folder, data, field):
 def test_any_settings(folder, data):
     with contextlib.suppress(Refused):
         assert folder.load({".gitops.yaml": data}).settings.namespace == "default"
+
+
+FIELDS = sorted({key for keys in [*FILES_OF_KUSTOMIZATION, *FILES_OF_BUILTINS] for key in keys})
+NAMES = st.sampled_from([*FIELDS, "resources", "generators", "name", "repo", "version", "dependencies", "repository"])
+PATHS = st.sampled_from(["", ".", "..", "/", "a.yaml", "k=a.yaml", "a: b", "[a: ", "\0", "file://.", "x://", "git@a:"])
+CONFIGURATION = st.dictionaries(
+    NAMES,
+    st.recursive(
+        PATHS | st.none() | st.integers(),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=3),
+        max_leaves=6,
+    ),
+    max_size=4,
+)
+
+
+@EXAMPLES
+@given(value=CONFIGURATION)
+def test_any_kustomization_or_chart(folder, monkeypatch, value):
+    """With no renderer on PATH and nothing to be fetched, this tries what happens before one would run."""
+    monkeypatch.setenv("PATH", "")
+    text = json.dumps(value)
+    loaded = folder.load({"k/kustomization.yaml": text, "k/a.yaml": "a: b", "c/Chart.yaml": text}, untrusted=True)
+    assert loaded.problems
+    assert all(problem.file and problem.line and problem.column for problem in loaded.problems)

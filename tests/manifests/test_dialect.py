@@ -18,7 +18,7 @@ y Y yes Yes YES on On ON True TRUE true n N no No NO off Off OFF false yEs tRue 
 1.0 1. 1.10 .5 -.5 +.5 .5_0 ._5 .5e3 . .. + 1:30 190:20:30.15 2024-01-02 2001-12-14T21:59:43.10-05:00 1.2.3 10.0.0.1
 9223372036854775807 9223372036854775808 -9223372036854775808 -9223372036854775809 18446744073709551615 1e18 1e19 1e21
 18446744073709551616 0xFFFFFFFFFFFFFFFF 0x1FFFFFFFFFFFFFFFF 123456789012345678.0 0777777777777777777777777 0x 0b2 0o8 ١٢
-""".split()
+"""
 VALUES = [
     "!!binary aGk=",
     "!foo 12",
@@ -96,7 +96,7 @@ def kubectl(data, tmp_path):
 def test_scalars_and_collections_mean_what_they_mean_to_kubectl(tmp_path):
     chance = random.Random(1)
     numeric = ["".join(chance.choices("00112789_.eExXob+-", k=chance.randint(2, 6))) for _ in range(5000)]
-    written = [*SCALARS, *VALUES, *numeric]
+    written = [*SCALARS.split(), *VALUES, *numeric]
     data = (HEAD + "spec:\n" + "".join(f"- v: {value}\n" for value in written)).encode()
     [theirs], [ours] = kubectl(data, tmp_path), parse_documents(data, "x")
     pairs = zip(written, ours["spec"], theirs["spec"], strict=True)

@@ -2,6 +2,7 @@
 
 import functools
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from gitops.manifests.dialect.locate import position, steps_in_object
 from gitops.manifests.dialect.tree import Tree
 from gitops.manifests.documents import SourceFile
 from gitops.manifests.paths import join
-from gitops.manifests.render.config_file import EACH, Slot, documents_of, slots, text_of
+from gitops.manifests.render.config_file import EACH, Slot, documents_of, slots, text_of, texts
 from gitops.manifests.render.job import Origin
 from gitops.manifests.render.kustomization import Layer
 from gitops.model.fieldpath import Step
@@ -63,6 +64,16 @@ class Blame:
                     return found
         return at_source if has_all or source is None else self._anchor
 
+    def patch_named_in(self, cause: str, layers: Sequence[Layer]) -> Position | None:
+        """The patch that kustomize could not apply, which it names by its target or by a path."""
+        for kind, (written, name) in (found for layer in layers for found in self._read_patches(layer)):
+            if isinstance(written.value, dict) and f"patch {kind}." in cause and f"/{name}." in cause:
+                return written.at(("metadata", "name"))
+            for slot in texts(written.value, EACH, "path"):
+                if re.search(rf"""[ "]{re.escape(slot.value)}(?:[":]|$)""", cause):
+                    return written.at(slot.steps)
+        return None
+
     def _source(self, origin: Origin) -> _Written | None:
         tree = None if origin.document is None else self._file(origin.file).tree(origin.document)
         if tree is None:
@@ -77,7 +88,7 @@ class Blame:
                 self._patches[layer.file.name][kind].append(patch)
         by_kind, name = self._patches[layer.file.name], str(dig(body, "metadata", "name"))
         is_scalar = not isinstance(_value_at(body, steps), dict | list)
-        for written, target in reversed([*by_kind[""], *by_kind[body["kind"]]]):
+        for written, target in reversed(by_kind[""] + by_kind[str(body.get("kind"))]):
             if target not in name and target.replace("-", "").replace(".", "").isalnum():  # else a pattern
                 continue
             if isinstance(written.value, list):

@@ -44,6 +44,8 @@ class Job:
     namespace: str = ""  # for objects that name none
     problems: list[Problem] = field(default_factory=list)  # an error keeps it from running
     encrypted_values: list[Opened] = field(default_factory=list)
+    layout: str = ""  # text that decides the lines of origins, and not the objects
+    advice: str = ""  # added to the cause of a failed run
     values_files: list[str] = field(default_factory=list)
 
     @property

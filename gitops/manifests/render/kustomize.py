@@ -3,6 +3,7 @@
 import posixpath
 import re
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,16 +17,20 @@ from gitops.manifests.render.export import REPOSITORY, Mount
 from gitops.manifests.render.job import Job, Origin, Program
 from gitops.manifests.render.kustomization import Scan
 from gitops.manifests.render.remote import Remotes
+from gitops.model.fieldpath import Step
 from gitops.model.identity import Object, dig
 from gitops.model.manifest import Position
 from gitops.model.problem import Problem, Refused, error, errors
 
 _ORIGIN = "config.kubernetes.io/origin"
 _ORIGIN_FILE = re.compile(r"^(?:path|configuredIn): ['\"]?(.+?)['\"]?$", re.MULTILINE)
-# kustomize wraps a cause once for each base that it went through.
-_WRAPPING = re.compile(
-    r"^.*(?:accumulating (?:resources|components)|recursed accumulation of path '[^']*'): ", re.DOTALL
+# kustomize wraps a cause once for each base that it went through, and tries each entry as a file and as a directory.
+_WRAPPING = re.compile(r"^.*(?:: is a directory'|accumulation err='(?=merging|accumulating))(?:: )?")
+_NOT_THE_CAUSE = re.compile(
+    r"(?:recursed accumulation of|couldn't make target for) path '[^']*': |': must build at directory: .*$"
 )
+_INNER_DIRECTORY = re.compile(r"(?:recursed accumulation of|couldn't make target for) path '([^']*)'")
+_BAD_FIELD = re.compile(r'unknown field "([^"]+)"|struct field [\w.]*\.(\w+) of type')
 _LONGEST_NAME = 253
 
 
@@ -40,6 +45,7 @@ def kustomize_job(mount: Mount, directory: str, remotes: Remotes) -> tuple[Job, 
     tracer = _Tracer(mount, directory, scan, anchor)
     job = Job(directory, anchor, scan.export, tracer, [*command, mount.exported(directory)], problems=scan.problems)
     job.values_files = scan.values_files
+    job.layout = "".join(layer.file.text for layer in scan.layers)
     return job, scan.is_component
 
 
@@ -73,27 +79,25 @@ class _Tracer:
             for _, parsed in self._parse(file):
                 problems = [*parsed.problems, *(problem for record in parsed.records for problem in record.problems)]
                 found += [replace(problem, file=file) for problem in errors(problems)]
-        cause = _WRAPPING.sub("", complaint).strip("\"' ")
         if found:
             return found
+        cause = _NOT_THE_CAUSE.sub("", _WRAPPING.sub("", complaint))
         return placed([error("RenderFailed", f"kustomize build failed: {cause}")], self._named_in(complaint, cause))
 
     def _named_in(self, complaint: str, cause: str) -> Position:
-        """The line that brings in the file or the base that kustomize names last."""
-        mentions = [
-            (max(complaint.rfind(f"{path}'"), cause.rfind(posixpath.basename(path)) + len(complaint)), where)
-            for path, where in self._scan.references
-            if "." in posixpath.basename(path) and posixpath.basename(path) in cause
-        ]
-        if mentions:
-            return max(mentions)[1]
-        inner = re.findall(r"recursed accumulation of path '([^']*)'", complaint)
-        layers = [layer for layer in self._scan.layers if inner and posixpath.dirname(layer.file.name) == inner[-1]]
-        layers = layers or self._scan.layers[-1:]
-        if unknown := re.search(r'unknown field "([^"]+)"', cause):
+        """The patch, the field or the file that kustomize names, or else the innermost kustomization that it names."""
+        inner = _INNER_DIRECTORY.findall(complaint)[-1:]
+        layers = [layer for layer in self._scan.layers if [posixpath.dirname(layer.file.name) or "."] == inner]
+        layers = layers or self._scan.layers[::-1]
+        if field := _BAD_FIELD.search(cause):
             for layer in layers:
-                return layer.file.at([unknown[1]])
-        return layers[0].file.at() if layers else self._anchor
+                if steps := next(_paths_to(field[1] or field[2], layer.file.tree.value), None):
+                    return layer.file.at(steps)
+        if patch := self._blame.patch_named_in(cause, layers):
+            return patch
+        files = ((name, where) for name, where in self._scan.references if "." in name and name in cause)
+        mentions = [(len(name), where.file == layers[0].file.name, where) for name, where in files]
+        return max(mentions)[2] if mentions else layers[0].file.at()
 
     @cached_property
     def _resources(self) -> set[str]:
@@ -134,6 +138,14 @@ class _Tracer:
                 entries = named or list(slots(layer.file.tree.value, "helmCharts", EACH))
                 return Origin(file, layer.file.at(entries[0].steps if entries else ()).line)
         return Origin(self._anchor.file, self._anchor.line)
+
+
+def _paths_to(key: str, value: Any) -> Iterator[tuple[Step, ...]]:
+    if isinstance(value, dict) and key in value:
+        yield (key,)
+    if isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from ((step, *rest) for rest in _paths_to(key, child))
 
 
 def _drop_origins(value: Any, everywhere: bool) -> None:

@@ -13,7 +13,8 @@ _LONGEST = 2000
 _MOST_READ = 100_000
 _KEY = re.compile(r"""^[\s-]*["']?[\w./-]+["']?(?::(?:\s+|$)|=)""")
 _NOISE = re.compile(r"^(?:# )?(?:Warning: .*deprecated.*|level=(?:INFO|WARN) .*)$", re.MULTILINE)
-_CUT_SHORT = re.compile(r"`[^`]{1,10}\.\.\.`")  # how go-yaml quotes a long value
+# How go-yaml quotes the start of a long value, and how Go prints bytes.
+_DISGUISED = re.compile(r"`[^`]{1,10}\.\.\.`|\[(?:[0-9]{1,3} ){2,}+[0-9]{1,3}\]")
 
 
 def secret_words(snapshot: Snapshot, files: Iterable[str], lines: Mapping[str, tuple[range, ...]]) -> Iterator[str]:
@@ -32,7 +33,7 @@ def secret_words(snapshot: Snapshot, files: Iterable[str], lines: Mapping[str, t
 
 def redacted(complaint: str, scratch_names: Iterable[str], secrets: Iterable[str]) -> str:
     """In one line, with the repository's paths, and without the secrets, plain or in base64."""
-    text = _CUT_SHORT.sub(HIDDEN, _NOISE.sub("", complaint[-_MOST_READ:]))
+    text = _DISGUISED.sub(HIDDEN, _NOISE.sub("", complaint[-_MOST_READ:]))
     for name in scratch_names:
         text = text.replace(f"{name}/repo/", "").replace(f"{name}/repo", ".").replace(f"{name}/", "")
     words = {word for word in secrets if len(word) > 2}

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -93,27 +94,37 @@ def _chart_job(
         renders.problems += refusal.problems
         return None
     name = re.sub(r"[^a-z0-9]+", "-", written.lower())[:_LONGEST_RELEASE_NAME].strip("-") or "release"
-    return helm_job(mount, Release(name, directory, configuration.settings.namespace), anchor, remotes, vault)
+    job = helm_job(mount, Release(name, directory, configuration.settings.namespace), anchor, remotes, vault)
+    job.advice = " (with the chart's own values; in .gitops.yaml, give it others under `helm:`, or `ignore:` it)"
+    return job
 
 
 def _collision(roots: Sequence[Job], results: Sequence[Result], namespace: str) -> tuple[set[int], list[Problem]]:
-    """The overlays that render the same objects, and so are alternatives, with one problem for them all."""
-    owners: dict[Ref, int] = {}
-    colliding: set[int] = set()
-    shared: list[Ref] = []
+    """The overlays that are alternatives, with one problem for them all.
+
+    Two are alternatives if they render one object from one file, or mostly the same objects. A stray duplicate
+    between unrelated kustomizations fails only that object, later.
+    """
+    owners: dict[Ref, tuple[int, Manifest]] = {}
+    shared: dict[tuple[int, int], list[tuple[Ref, bool]]] = defaultdict(list)
     for index, result in enumerate(results[: len(roots)]):
         for item in result.manifests:
-            ref = Ref(
-                group_of(item.api_version), item.kind, "" if item.namespace == namespace else item.namespace, item.name
-            )
-            if owners.setdefault(ref, index) != index:
-                colliding |= {owners[ref], index}
-                shared.append(ref)
+            written = "" if item.namespace == namespace else item.namespace
+            ref = Ref(group_of(item.api_version), item.kind, written, item.name)
+            owner, first = owners.setdefault(ref, (index, item))
+            if owner != index:
+                shared[owner, index].append((ref, first.file == item.file))
+    pairs = [
+        pair
+        for pair, found in shared.items()
+        if any(same_file for _, same_file in found) or 2 * len(found) > max(len(results[i].manifests) for i in pair)
+    ]
+    colliding = {index for pair in pairs for index in pair}
     if not colliding:
         return colliding, []
     choices = ", ".join(f"--path {roots[index].title or '.'}" for index in sorted(colliding))
     message = (
-        f"these kustomizations render the same objects, such as {shared[0]}, so none of them is applied; "
+        f"these kustomizations render the same objects, such as {shared[pairs[0]][0][0]}, so none of them is applied; "
         f"sync one: {choices}; or list the others under `ignore:`"
     )
     return colliding, [error("OverlaysCollide", message, None, **roots[min(colliding)].anchor._asdict())]

@@ -73,7 +73,11 @@ class Runner:
             programs = {part: program_path(part.name) for part in job.command if isinstance(part, Program)}
             inputs = digest_of(repr((job.export.digest(), job.command)).encode())
             # Decrypted values must leave no trace, not even one that a guess could be checked against.
-            key = None if job.encrypted_values else repr((inputs, job.anchor, *map(fingerprint, programs.values())))
+            key = (
+                None
+                if job.encrypted_values
+                else repr((inputs, job.anchor, job.layout, *map(fingerprint, programs.values())))
+            )
             if key and (stored := self._cache.get(key)):
                 return lambda: (inputs, stored)
             contents = job.export.contents()
@@ -110,6 +114,7 @@ class Runner:
         secrets = secret_words(self._snapshot, files, SecretLines(self._snapshot, files, job.values_files))
         complaint = redacted(runs.first.complaint, {runs.scratch, os.path.realpath(runs.scratch)}, secrets)
         problems = job.tracer.explain(complaint or f"exit code {runs.first.code}")
+        problems = [replace(problem, message=problem.message + job.advice) for problem in problems]
         if job.encrypted_values:  # a template can quote a value in any form
             message = "helm template failed; its message is withheld, because the release has encrypted values"
             return [replace(problem, message=message) for problem in problems]

@@ -1,0 +1,102 @@
+"""Where a kustomization can name a file, and what such a name leads to."""
+
+import posixpath
+from dataclasses import dataclass
+
+from gitops.manifests.paths import KUSTOMIZATION_NAMES, find, join, leaves_repository
+from gitops.manifests.render.config_file import (
+    EACH,
+    ConfigFile,
+    documents_of,
+)
+from gitops.manifests.render.export import Export, Mount, Role
+from gitops.manifests.render.remote import is_remote
+from gitops.model.manifest import Position
+from gitops.model.problem import Refused, error
+from gitops.source.snapshot import Entry
+from gitops.validation.suggest import closest
+
+FILES: dict[tuple[str, ...], Role] = {
+    ("crds", EACH): "other",
+    ("configurations", EACH): "other",
+    ("openapi", "path"): "other",
+    ("replacements", EACH, "path"): "other",
+    ("patches", EACH, "path"): "objects",
+    ("patchesJson6902", EACH, "path"): "objects",
+    ("configMapGenerator", EACH, "envs", EACH): "other",
+    ("configMapGenerator", EACH, "env"): "other",
+    ("configMapGenerator", EACH, "files", EACH): "other",
+    ("secretGenerator", EACH, "envs", EACH): "variables",
+    ("secretGenerator", EACH, "env"): "variables",
+    ("secretGenerator", EACH, "files", EACH): "secret",
+    ("helmCharts", EACH, "valuesFile"): "values",
+    ("helmCharts", EACH, "additionalValuesFiles", EACH): "values",
+}
+FILES_OF_BUILTINS: dict[tuple[str, ...], Role] = {
+    ("path",): "objects",
+    ("paths", EACH): "objects",
+    ("targetFilePath",): "other",
+    ("replacements", EACH, "path"): "other",
+    ("envs", EACH): "variables",
+    ("env",): "variables",
+    ("files", EACH): "secret",
+}
+PLUGIN_FIELDS = ("generators", "transformers", "validators")
+# A patch could turn a built-in's checked configuration into one that reads any file.
+ALLOWED_AROUND_BUILTINS = {"apiversion", "kind", "metadata", "resources", "bases", "nameprefix", "namesuffix"}
+
+
+@dataclass(slots=True)
+class Place:
+    """Where references are followed from."""
+
+    mount: Mount
+    directory: str
+    trail: tuple[str, ...]  # the kustomizations that led here
+    entry: Position | None = None  # for a remote base, the line of the repository that led to it
+    plugin_root: "Place | None" = None  # set while what is read is configuration for that kustomization
+
+
+def resolve(place: Place, written: str, export: Export) -> tuple[str, Entry]:
+    path = join(place.directory, written)
+    try:
+        if leaves_repository(path):
+            raise PermissionError
+        real, entry = place.mount.snapshot.resolve(path)
+    except PermissionError:
+        raise Refused(error("RenderRefused", f"{written} is outside the repository")) from None
+    except OSError as failure:
+        raise Refused(error("RenderFailed", f"{written}: {failure.strerror}{_hint(place, path, export)}")) from None
+    if entry.kind == "missing-submodule":
+        raise Refused(error("MissingSubmodule", f"the submodule {real} is not there: {entry.detail}"))
+    if entry.kind == "file" and place.mount.ignores(path):
+        raise Refused(error("RenderFailed", f"{written} is left out by .sourceignore"))
+    return real, entry
+
+
+def _hint(place: Place, path: str, export: Export) -> str:
+    parent, name = posixpath.split(path)
+    found = find(place.mount.snapshot, parent)
+    if not found or found[1].kind != "directory":
+        return ""
+    names = (other for other in place.mount.snapshot.entries(found[0]) if other not in KUSTOMIZATION_NAMES)
+    if (meant := closest(name, names)) is None or join(parent, meant) == place.directory:
+        return ""
+    export.use(place.mount, join(parent, meant))  # so that it is not applied by itself meanwhile
+    return f' (did you mean "{meant}"?)'
+
+
+def kustomizations_in(mount: Mount, directory: str) -> list[str]:
+    found = ((name, find(mount.snapshot, join(directory, name))) for name in KUSTOMIZATION_NAMES)
+    return [name for name, entry in found if entry and entry[1].kind == "file"]
+
+
+def inline_documents(place: Place, text: str) -> list[ConfigFile]:
+    """The documents of an entry that is YAML and not a path. Kustomize tries it as a path if it cannot read it."""
+    if ":" not in text or is_remote(text) or leaves_repository(join(place.directory, text)):
+        return []
+    try:
+        documents = documents_of("", f"{text}\n")
+    except Refused as refusal:
+        raise Refused(error("InvalidSyntax", f"in this entry: {refusal}")) from None
+    return documents if all(isinstance(document.tree.value, dict) for document in documents) else []

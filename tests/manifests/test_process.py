@@ -1,0 +1,46 @@
+"""The limits on a renderer, shown with a shell script in the place of kustomize."""
+
+import pytest
+
+from gitops.manifests import limits
+from tests.manifests.support import chart, config_map, names, places
+
+
+@pytest.fixture
+def kustomize(folder, tmp_path, monkeypatch):
+    def install(script):
+        (tmp_path / "kustomize").write_text(f"#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n")
+        (tmp_path / "kustomize").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+        return folder.load({"kustomization.yaml": "resources: []"})
+
+    return install
+
+
+def test_a_missing_program_says_how_to_get_it(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    sealed = config_map("sealed", "data:\n  k: ENC[AES256_GCM,data:a]\nsops: {mac: a}\n")
+    files = {"a/kustomization.yaml": "resources: []", **chart("b", {}), "c.yaml": sealed, "d.yaml": config_map("d")}
+    loaded = folder.load(files)
+    assert names(loaded) == ["sealed", "d"]
+    assert places(loaded.problems) == [
+        ("error", "MissingProgram", file, 1) for file in ("a/kustomization.yaml", "b/Chart.yaml", "c.yaml")
+    ]
+    assert all("install it" in problem.message for problem in loaded.problems)
+
+
+def test_a_renderer_has_none_of_our_environment(kustomize, monkeypatch):
+    monkeypatch.setenv("GITOPS_TOKEN", "hunter2")
+    [problem] = kustomize("env >&2; exit 1").problems
+    assert "TZ=UTC" in problem.message
+    assert "hunter2" not in problem.message
+
+
+def test_a_renderer_that_hangs_is_stopped_with_its_children(kustomize, monkeypatch):
+    monkeypatch.setenv("GITOPS_RENDER_TIMEOUT", "200ms")
+    assert places(kustomize("sleep 600 & sleep 600").problems) == [("error", "LimitExceeded", "kustomization.yaml", 1)]
+
+
+def test_a_renderer_that_floods_is_stopped(kustomize, monkeypatch):
+    monkeypatch.setattr(limits, "RENDER_OUTPUT_BYTES", limits.MIB)
+    assert "more than the limit of 1 MiB" in kustomize("yes").problems[0].message
