@@ -75,6 +75,11 @@ class Claims:
         sharers = parents_in(stored.applied, shared=True) if stored and MADE_FOR_SHARING in stored.applied else ()
         return any(self.root_of(parent) for _, parent in sharers)
 
+    def has_manifest(self, ref: Ref) -> bool:
+        """Whether a manifest in Git has been applied to this object, and so has it reconciled in its own right."""
+        stored = self._target.objects.get(ref) if self._job.in_git(ref) else None
+        return stored is not None and GIT in stored.applied
+
     def root_of(self, ref: Ref, seen: frozenset[Ref] = frozenset()) -> Ref | None:
         """The object in Git that causes this one, which may be itself."""
         if self._is_wanted(ref):

@@ -95,8 +95,7 @@ class Attempt:
         produced = Produced(line[-1], child.body, child.owner_reference, child.shared, independent)
         self._context.reads.add(ref)
         self.offered[ref] = child.body
-        # A shared child that is in Git is reconciled in its own right.
-        kind = None if ref in line or (child.shared and self._job.in_git(ref)) else controller(*ref.group_kind)
+        kind = None if ref in line or (child.shared and self._claims.has_manifest(ref)) else controller(*ref.group_kind)
         candidate, problems = self._prepare(produced, child.whole_spec)
         if produced.slot in self.children:
             problems.append(error("Duplicate", f"{line[-1]} produces this object twice", "metadata.name"))

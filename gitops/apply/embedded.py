@@ -134,6 +134,8 @@ class EmbeddedWriter:
         if attempt.written is None:
             if not healing:
                 work.refused = (attempt.candidate.before, attempt.candidate.stored.body)
+            if unit.uid and (healing or memory.last_good is None):  # no spec is left to try, and the old status lies
+                problems += attempt.write_root_status(errors((*unit.problems, *problems)))
         else:
             whole = not errors(problems) and not context.fetcher.failed
             children = attempt.children
@@ -182,7 +184,7 @@ class EmbeddedWriter:
         staying = {}
         for child in reversed(memory.children):
             ref = child.slot[1]
-            if child.slot in wanted or (child.parent != unit.ref and self._job.in_git(child.parent)):
+            if child.slot in wanted or (child.parent != unit.ref and self._claims.has_manifest(child.parent)):
                 continue  # in the second case, its parent has come into Git and looks after it
             try:
                 objection = None
@@ -249,7 +251,7 @@ class EmbeddedWriter:
             if not key.kind:
                 self._states[key] = self._file_state(key.name)
             elif key.name != ANY:
-                self._states[key] = self._object_state(key)
+                self._states[key] = f"{self._object_state(key)}{self._job.in_git(key):d}"
             else:
                 members = "".join(map(self._object_state, self._members(key)))
                 self._states[key] = hashlib.sha256(members.encode()).hexdigest()
