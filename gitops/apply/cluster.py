@@ -13,11 +13,11 @@ from gitops.apply.unit import Unit
 from gitops.apply.waiting import Waiter
 from gitops.apply.writer import Fallout
 from gitops.kinds.registry import controller, kind_infos
+from gitops.model.equality import differs
 from gitops.model.identity import NAMESPACE, Object, Ref, dig
 from gitops.model.problem import Problem, Refused, errors, warning
 from gitops.model.secrets import holds_secret
 from gitops.plan.desired import provisions_of
-from gitops.plan.diff import differs
 from gitops.targets.cluster.target import ClusterTarget
 from gitops.targets.embedded.overlay import stamp_of
 from gitops.targets.interface import Stamp, Written

@@ -5,11 +5,11 @@ from typing import Any
 
 from gitops.apply.memory import Memory
 from gitops.kinds.interface import Event
+from gitops.model.equality import differs
 from gitops.model.identity import Object, Ref
 from gitops.model.problem import Problem, errors, warning
 from gitops.model.report import Action, Result
 from gitops.plan.desired import Desired
-from gitops.plan.diff import differs
 from gitops.plan.policy import PLAIN, Policy
 from state.rows import Record
 

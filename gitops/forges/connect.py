@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
@@ -60,25 +59,16 @@ def connect(forge: ForgeOptions, token: str | None) -> "Forge":
     return GitLab(forge, token) if forge.kind == "gitlab" else Gitea(forge, token)
 
 
-def file_url_template(forge: ForgeOptions) -> str:
-    """A format string with {sha}, {file} (percent-encoded by the caller) and {line}, for resolved options."""
+def file_url_template(forge: ForgeOptions, prefix: str = "") -> str:
+    """The pattern for `file_link`, from resolved options. `prefix` is REPO's path inside the Git repository."""
     kind = forge.kind or "github"
     site = re.sub(r"^https://api\.(github\.com|.+\.ghe\.com)$", r"https://\1", forge.url or "")
     page = f"{site.removesuffix(_API_PATHS[kind])}/{forge.repo}/{_FILE_PAGES[kind]}"
-    return page.replace("{", "%7B").replace("}", "%7D") + "/{sha}/{file}#L{line}"
-
-
-def file_link(forge: ForgeOptions, sha: str, path_prefix: str = "") -> Callable[[str, int | None], str | None]:
-    """The `link` for `render`. `path_prefix` is REPO's path inside the Git repository."""
-    template = file_url_template(forge)
-
-    def link(file: str, line: int | None) -> str | None:
-        path = posixpath.normpath(posixpath.join(path_prefix, file))
-        if path.startswith(("/", "../")):
-            return None
-        return template.format(sha=sha, file=quote(path, errors="surrogateescape"), line=line or 1)
-
-    return link
+    return (
+        page.replace("{", "%7B").replace("}", "%7D")
+        + "/{sha}/"
+        + posixpath.join(quote(prefix, errors="replace"), "{file}#L{line}")
+    )
 
 
 def _parse_api(url: str) -> Remote:

@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from urllib.parse import quote
 
-from gitops.forges.connect import file_link
+from gitops.forges.connect import file_url_template
 from gitops.forges.endpoint import time_limit
 from gitops.forges.errors import REASONS, ForgeError
 from gitops.forges.forge import Forge, PullRequest
@@ -13,6 +14,7 @@ from gitops.forges.statuses import commit_statuses
 from gitops.model.options import ForgeOptions
 from gitops.model.problem import Problem, warning
 from gitops.model.report import Report, Revision
+from gitops.report.links import file_link
 from gitops.report.markdown import render_markdown
 from state.rows import Message
 
@@ -22,27 +24,26 @@ _POSTING_SECONDS = 10.0
 _RETRY_PAUSES = (0.2, 0.5)
 
 
-def preview_messages(
-    report: Report, pull_request: PullRequest, forge_options: ForgeOptions, path_prefix: str = ""
-) -> list[Message]:
-    """The status, then the comment. `path_prefix` is REPO's path inside the Git repository."""
+def preview_messages(report: Report, pull_request: PullRequest, forge_options: ForgeOptions) -> list[Message]:
+    """The status, then the comment."""
     head = pull_request.head_sha
     # The merge that was planned is a commit that the forge lacks, and a new one each time.
     report = replace(report, revision=Revision(head))
     (status,) = commit_statuses(report, preview=True)
     marker = f"<!-- gitops plan {quote(report.environment, safe='')} -->"
     limit = _LONGEST_COMMENTS.get(forge_options.kind or "", _LONGEST_COMMENT) - len(marker) - 1
-    text = render_markdown(report, link=file_link(forge_options, head, path_prefix), limit=limit)
+    link = partial(file_link, report.file_url or file_url_template(forge_options), head)
+    text = render_markdown(report, link=link, limit=limit)
     return [
         status_message(head, status, None, ref=pull_request.head_ref if pull_request.from_fork else None),
         comment_message(pull_request.number, marker, text),
     ]
 
 
-def post_preview(forge: Forge, report: Report, pull_request: PullRequest, path_prefix: str = "") -> list[Problem]:
+def post_preview(forge: Forge, report: Report, pull_request: PullRequest) -> list[Problem]:
     """Post at once, with no outbox. Gives a warning for each part that did not arrive; the status is first."""
     warnings = []
-    messages = preview_messages(report, pull_request, forge.options, path_prefix)
+    messages = preview_messages(report, pull_request, forge.options)
     with time_limit(_POSTING_SECONDS):
         for message in messages:
             if failure := _send_with_retries(forge, message):

@@ -1,8 +1,12 @@
-"""Equality of JSON data."""
+"""Equality of JSON data, and of objects."""
 
 from typing import Any
 
 import orjson
+
+from gitops.model.identity import Object
+
+USER_METADATA = ("labels", "annotations", "finalizers")
 
 
 def canonical(value: Any) -> bytes:
@@ -12,3 +16,15 @@ def canonical(value: Any) -> bytes:
 def same(left: Any, right: Any) -> bool:
     """Like ==, except that true is not 1."""
     return left is right or (left == right and canonical(left) == canonical(right))
+
+
+def differs(before: Object | None, after: Object | None) -> bool:
+    """Whether a write changed more than status and counters."""
+    if before is None or after is None:
+        return before is not after
+    return not same(_written_part(before), _written_part(after))
+
+
+def _written_part(body: Object) -> Object:
+    metadata = {key: body["metadata"].get(key) for key in (*USER_METADATA, "uid", "ownerReferences")}
+    return body | {"metadata": metadata, "status": None}

@@ -99,6 +99,7 @@ class Report:
     unchecked: int = 0  # objects that had no schema to check against
     kubernetes_version: str | None = None  # what the objects were checked for
     excerpts: Mapping[str, str] = field(default_factory=dict)  # "file:line" -> that line, secret values masked
+    file_url: str | None = None  # a pattern with {sha}, {file} and {line}, for links to the forge
     stopped: Literal["usage", "unavailable"] | None = None  # why the run could not start or go on
     waited: bool = True  # False under --timeout 0
     suspended: str | None = None  # the reason, while the environment is suspended or rolled back
@@ -172,4 +173,5 @@ _PLAIN_FIELDS = (
     "suspended",
     "unchecked",
     "kubernetes_version",
+    "file_url",
 )

@@ -3,15 +3,21 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gitops.forges.connect import file_url_template, resolve_forge
+from gitops.forges.connect import connect, file_url_template, resolve_forge
 from gitops.model.options import ClusterOptions, ForgeOptions, SyncOptions
 from gitops.model.ownership import Owner
-from gitops.model.problem import WrongUsage, error
+from gitops.model.problem import CannotRun, Refused, WrongUsage, error
 from gitops.record.binding import Binding
+from gitops.source.access import Token
 from gitops.source.repository import Source
 from gitops.source.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from gitops.forges.forge import Forge
 
 _ENVIRONMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
 
@@ -29,7 +35,11 @@ def check_options(options: SyncOptions) -> None:
 
 def open_source(options: SyncOptions, location: str) -> Source:
     return Source(
-        location, cache=options.cache, token=options.token, ssh_key=options.ssh_key, allow_hosts=options.allow_hosts
+        location,
+        cache=options.cache,
+        token=_git_token(options, location),
+        ssh_key=options.ssh_key,
+        allow_hosts=options.allow_hosts,
     )
 
 
@@ -62,7 +72,7 @@ class Resolved:
             branch=remembered.branch if remembered and not options.ref else None,
             cluster=remembered_cluster(options.cluster, bound) if target == "kubernetes" else ClusterOptions(),
             forge=given_forge,
-            web_url=file_url_template(forge) if forge else None,
+            web_url=file_url_template(forge, source.prefix) if forge else None,
         )
         if bound:
             self._carry_over(bound)
@@ -100,6 +110,24 @@ class Resolved:
         former = tuple(old for old in dict.fromkeys((*bound.former_owners, bound.owner)) if old != owner)
         verified = bound.verified if bound.identity == new.identity else None
         self.binding = replace(new, owner=owner, former_owners=former, verified=verified, settings=bound.settings)
+
+
+def _git_token(options: SyncOptions, location: str) -> Token:
+    """A GitHub App reads the repository with the token that it posts with."""
+    if options.token or not options.forge.app_id:
+        return options.token
+
+    @cache
+    def app() -> "Forge":
+        return connect(resolve_forge(options.forge, location) or options.forge, None)
+
+    def token() -> str | None:
+        try:
+            return app().git_token()
+        except Refused as refusal:
+            raise CannotRun(*refusal.problems) from refusal
+
+    return token
 
 
 def _clean_path(written: str) -> str:

@@ -1,5 +1,6 @@
 """One run: read the source, take the lock, open the target, run the engine, record the result."""
 
+import posixpath
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -116,12 +117,13 @@ class Run(ExitStack):
             return self._compare()
         self.store = self._standing.store or self.enter_context(Store.open(options.state, "read"))
         runs_before = self.store.environment(options.environment).next_run_number()
-        resolved, snapshot = self._read_source(self.store.environment(options.environment).info())
+        before = self.store.environment(options.environment).info()
+        resolved, snapshot = self._read_source(before)
         if not options.dry_run:
             # Only now, so that a source which cannot be read leaves no trace. A run in between may have seen more.
             self._lock()
             own = self.store.environment(options.environment)
-            if own.next_run_number() != runs_before:
+            if own.next_run_number() != runs_before or _hold_on(own.info()) != _hold_on(before):
                 resolved, snapshot = self._read_source(own.info())
         cluster = self._open_cluster(resolved, snapshot)
         for _ in range(_ATTEMPTS - 1):
@@ -142,8 +144,14 @@ class Run(ExitStack):
         self._progress("reading the source", 0, 0)
         standing.source = standing.source or open_source(options, options.repo or (bound.repo if bound else "."))
         resolved = self.resolved = Resolved(options, bound, standing.source)
-        suspended, pinned = (environment.suspended, environment.pinned) if environment else (None, None)
-        self._blank = replace(self._blank, target=resolved.binding.target, suspended=suspended, problems=())
+        suspended, pinned = _hold_on(environment)
+        self._blank = replace(
+            self._blank,
+            target=resolved.binding.target,
+            suspended=suspended,
+            file_url=resolved.binding.web_url,
+            problems=(),
+        )
         if suspended is not None and not pinned and not options.dry_run:
             message = f"the environment {options.environment} is suspended ({suspended}); run `gitops resume`"
             raise CannotRun(error("Suspended", message))
@@ -248,7 +256,13 @@ class Run(ExitStack):
         former = binding.former_owners
         if options.dry_run and not resolved.bound and (origin := resolved.source.remote_url):
             # A checkout in CI plans for the environment that syncs its origin.
-            former += (Owner.of(options.environment, open_source(options, origin).identity, binding.path).id,)
+            former += (
+                Owner.of(
+                    options.environment,
+                    open_source(options, origin).identity,
+                    posixpath.join(resolved.source.prefix, binding.path).strip("/"),
+                ).id,
+            )
         return Job(options, snapshot, loaded, ledger, binding.as_owner, former, no_prune, answers=standing.answers)
 
     def _advance(self, stage: str, done: int, total: int) -> None:
@@ -286,6 +300,10 @@ class Run(ExitStack):
         bound = self.resolved is not None and self.resolved.bound is not None
         has_commit = report.stopped != "usage" and report.revision.sha is not None
         return not isinstance(failure, StoreError) and (self._poll or (has_commit and (bound or not report.stopped)))
+
+
+def _hold_on(environment: Environment | None) -> tuple[str | None, str | None]:
+    return (environment.suspended, environment.pinned) if environment else (None, None)
 
 
 def _has_left(record: Record) -> bool:

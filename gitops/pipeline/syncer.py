@@ -14,7 +14,7 @@ from gitops.pipeline.run import Run, Standing
 from gitops.record.failures import problems_of
 from state.errors import StoreError
 
-_DELIVERY_SECONDS = 2.0  # all that a forge which hangs can cost
+_DELIVERY_SECONDS, _SECOND_TRY_SECONDS = 2.0, 0.5  # together, all that a forge which hangs can cost
 _SHORT_RUN_SECONDS = 1.0
 
 
@@ -26,7 +26,9 @@ def sync(options: SyncOptions, progress: Progress | None = None) -> Report:
         if run.store and run.resolved and run.resolved.forge:
             forge, own = connect(run.resolved.forge, options.token), run.store.environment(options.environment)
             try:
-                warnings[:] = deliver(own, forge, seconds=_DELIVERY_SECONDS, now=True)
+                with forge:
+                    seconds = _SECOND_TRY_SECONDS if warnings else _DELIVERY_SECONDS
+                    warnings[:] = deliver(own, forge, seconds=seconds, now=True)
             except StoreError as failure:
                 warnings[:] = (replace(found, severity="warning") for found in problems_of(failure))
 

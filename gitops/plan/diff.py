@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gitops.model.equality import same
+from gitops.model.equality import USER_METADATA, same
 from gitops.model.fieldpath import child_path
 from gitops.model.identity import Object
 from gitops.model.report import Change
 from gitops.model.secrets import masked
 
-_SHOWN_METADATA = ("labels", "annotations", "finalizers")
 _BOOKKEEPING = ("gitops.sync/owner", "gitops.sync/environment", "kubectl.kubernetes.io/last-applied-configuration")
 
 
@@ -26,23 +25,11 @@ def diff(before: Object | None, after: Object | None, child: str | None = None, 
     return [Change(*change, child) for change in _walk("", old, new, shown_old, shown_new)]
 
 
-def differs(before: Object | None, after: Object | None) -> bool:
-    """Whether a write changed more than status and counters."""
-    if before is None or after is None:
-        return before is not after
-    return not same(_written_part(before), _written_part(after))
-
-
-def _written_part(body: Object) -> Object:
-    metadata = {key: body["metadata"].get(key) for key in (*_SHOWN_METADATA, "uid", "ownerReferences")}
-    return body | {"metadata": metadata, "status": None}
-
-
 def _content(body: Object | None) -> Object:
     if body is None:
         return {"metadata": {}}
     metadata = {"name": body["metadata"].get("name")}
-    for key in _SHOWN_METADATA:
+    for key in USER_METADATA:
         value = body["metadata"].get(key)
         if isinstance(value, dict):
             value = {name: text for name, text in value.items() if name not in _BOOKKEEPING}

@@ -148,7 +148,7 @@ def _parse_dependency(written: str) -> Ref | None:
 
 def _topological(after: dict[Ref, set[Ref]]) -> tuple[list[Ref], list[list[Ref]]]:
     """An order, and the cycles that had to be cut out of `after` to find one."""
-    cycles = []
+    cycles: list[list[Ref]] = []
     while True:
         try:
             return list(TopologicalSorter(after).static_order()), cycles

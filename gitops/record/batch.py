@@ -55,7 +55,11 @@ def with_run(batch: Batch, report: Report, started: float) -> Batch:
 
 
 def first_cause(report: Report) -> str | None:
-    return next((problem.message for _, problem in report.all_problems() if problem.severity == "error"), None)
+    causes = ((item, problem) for item, problem in report.all_problems() if problem.severity == "error")
+    item, problem = min(causes, key=lambda cause: cause[1].reason == "Blocked", default=(None, None))
+    if problem is None:
+        return None
+    return f"{item.ref}: {problem.message}" if item else problem.message
 
 
 def _may_differ(unit: Unit, item: ObjectResult) -> bool:

@@ -31,13 +31,23 @@ class Overview(NamedTuple):
         return "stale" if self.stale else self.latest.outcome if self.latest else "new"
 
 
+def true_runs(environment: EnvironmentStore, limit: int | None, before: int | None = None) -> list[Run]:
+    """A run that says `running` while nobody holds the lease has died, though the next sync has yet to record that."""
+    runs = environment.runs(limit, before)
+    unfinished = {run.number for run in runs if run.outcome == "running"}
+    if not unfinished or environment.lease_holder():
+        return runs
+    return [
+        run._replace(outcome="interrupted") if run.outcome == "running" and run.number in unfinished else run
+        for run in environment.runs(limit, before)  # again: it may have ended well just before the lease was released
+    ]
+
+
 def overview(store: EnvironmentStore) -> Overview | None:
     if (environment := store.info()) is None:
         return None
-    runs = store.runs(limit=2)
+    runs = true_runs(store, 2)
     busy = bool(runs) and runs[0].outcome == "running"
-    if busy and store.lease_holder() is None:
-        runs[0], busy = runs[0]._replace(outcome="interrupted"), False
     latest = next(iter(runs[busy:]), None)
     interval, polled_at = environment.interval, environment.polled_at or 0
     stale = not busy and interval is not None and time.time() - polled_at > _MISSED_POLLS * interval + _GRACE_SECONDS

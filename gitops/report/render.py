@@ -1,8 +1,10 @@
 """A report in the format that was asked for. Each format loads only when it is used."""
 
 from collections.abc import Callable
+from functools import partial
 
 from gitops.model.report import Report
+from gitops.report.links import file_link
 
 OUTPUTS = ("text", "json", "markdown", "github", "sarif", "junit")
 
@@ -32,7 +34,8 @@ def render(
         case "markdown":
             from gitops.report.markdown import render_markdown
 
-            return render_markdown(report, link=link)
+            sha = None if report.revision.dirty else report.revision.sha  # uncommitted lines are not on the forge
+            return render_markdown(report, link=link or partial(file_link, report.file_url, sha))
         case "github":
             from gitops.report.github import render_github
 

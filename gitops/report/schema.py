@@ -31,6 +31,7 @@ def report_json_schema() -> dict[str, Any]:
             suspended=_TEXT_OR_NULL,
             unchecked=_COUNT,
             kubernetes_version=_TEXT_OR_NULL,
+            file_url=_TEXT_OR_NULL,
             revision=_record(sha=_TEXT_OR_NULL, ref=_TEXT_OR_NULL, dirty=_FLAG),
             outcome=_words(Outcome),
             counts=_record(**dict.fromkeys((*get_args(Action), *get_args(Result)), _COUNT)),

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +11,14 @@ from gitops.model.problem import WrongUsage, error
 from gitops.net.urls import Remote
 
 SILENCE_SECONDS = 20.0
+Token = str | Callable[[], str | None] | None  # a function, for one that is short-lived
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
     cache: Path
     home: Remote | None  # the operator's own remote: its host needs no guard, and only its origin gets credentials
-    token: str | None = field(repr=False)
+    token: Token = field(repr=False)
     ssh_key: str | None
     allow_hosts: Sequence[str]
     seconds: float
@@ -27,7 +28,8 @@ class Access:
         if remote.password:
             return remote.user or "", remote.password
         if self.home and self.home.origin == remote.origin:
-            if password := self.home.password or (self.token or "").strip():
+            token = self.token() if callable(self.token) else self.token
+            if password := self.home.password or (token or "").strip():
                 return self.home.user or "x-access-token", password  # GitHub wants this name; the others take any
             remote = self.home
         return (remote.user, "") if remote.user else None  # https://TOKEN@host

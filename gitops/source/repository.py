@@ -13,7 +13,7 @@ from gitops.model.problem import Problem
 from gitops.model.report import Revision
 from gitops.net.urls import Remote
 from gitops.source import checkout, history, refs, signatures
-from gitops.source.access import Access
+from gitops.source.access import Access, Token
 from gitops.source.clone import Clone
 from gitops.source.commit import CommitSnapshot, tree_of
 from gitops.source.directory import DirectorySnapshot
@@ -36,7 +36,7 @@ class Source:
         location: str,
         *,
         cache: Path,
-        token: str | None = None,
+        token: Token = None,
         ssh_key: str | None = None,
         allow_hosts: Sequence[str] = (),
         deadline: float = 60,
@@ -76,7 +76,7 @@ class Source:
         """A branch, tag or commit. None is the remote's default branch, or the local HEAD."""
         store = self._store()
         revision = refs.resolve(store, ref, fetch=fetch)
-        return CommitSnapshot(store, tree_of(store, str(revision.sha)), self._prefix(), revision, self._access())
+        return CommitSnapshot(store, tree_of(store, str(revision.sha)), self.prefix, revision, self._access())
 
     def merged(self, base: str | None, head_ref: str, *, untrusted: bool = False) -> Snapshot:
         """A pull request as it would be once merged. Both refs are the remote's: for a checkout, its origin's.
@@ -84,7 +84,7 @@ class Source:
         The revision is the head's. Conflicts raise `Refused`. If `untrusted`, submodule URLs are the base's alone,
         so that a fork cannot have the token read another repository into its preview.
         """
-        store, prefix = self._store(), self._prefix()
+        store, prefix = self._store(), self.prefix
         if isinstance(store, LocalRepository):
             is_bare = store.use(lambda repository: repository.is_bare)
             store = Clone(store.root if is_bare else store.upstream(), self._access())
@@ -156,6 +156,8 @@ class Source:
         place = find_repository(self._where) if isinstance(self._where, Path) else None
         return None if place is None or checkout.is_ignored(place) else place
 
-    def _prefix(self) -> str:
+    @property
+    def prefix(self) -> str:
+        """The location's path inside its Git repository, if it is a folder of a checkout."""
         place = self._place()
         return place.prefix if place else ""

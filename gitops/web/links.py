@@ -1,4 +1,4 @@
-"""Addresses of the pages, and of the forge's. Light to import: every sync that posts a status uses it."""
+"""Addresses of the pages. Light to import: every sync that posts a status uses it."""
 
 import hmac
 import json
@@ -37,12 +37,3 @@ def object_path(environment: str, ref: Ref) -> str:
 def with_query(path: str, /, **parameters: object) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value}, errors="replace")
     return f"{path}?{query}" if query else path
-
-
-def forge_link(web_url: str | None, sha: str | None, file: str | None, line: int | None) -> str | None:
-    if not (web_url and sha and file) or not web_url.startswith(("https://", "http://")):
-        return None
-    if {"", ".."} & set(file.split("/")):  # outside the repository, as a file given by --settings is
-        return None
-    path = quote(file, errors="replace")
-    return web_url.replace("{sha}", sha).replace("{line}", str(line or 1)).replace("{file}", path)

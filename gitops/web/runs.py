@@ -9,7 +9,7 @@ from gitops.forges.outbox import with_delivery
 from gitops.model.report import ObjectResult, Report
 from gitops.report.wording import is_change
 from state.rows import Run
-from state.store import EnvironmentStore, Store
+from state.store import Store
 
 RESULTS = ("failed", "blocked", "progressing", "kept", "synced")  # the order in which they need attention
 FILTERS = (*RESULTS, "changed", "drifted", "warned")
@@ -32,18 +32,6 @@ def filters_of(item: ObjectResult) -> list[str]:
 
 def searched_text(item: ObjectResult) -> str:
     return " ".join([str(item.ref), item.file or "", *(f"{found.reason} {found.message}" for found in item.problems)])
-
-
-def true_runs(environment: EnvironmentStore, limit: int | None, before: int | None = None) -> list[Run]:
-    """A run that says `running` while nobody holds the lease has died, though the next sync has yet to record that."""
-    runs = environment.runs(limit, before)
-    unfinished = {run.number for run in runs if run.outcome == "running"}
-    if not unfinished or environment.lease_holder():
-        return runs
-    return [
-        run._replace(outcome="interrupted") if run.outcome == "running" and run.number in unfinished else run
-        for run in environment.runs(limit, before)  # again: it may have ended well just before the lease was released
-    ]
 
 
 class Reports:

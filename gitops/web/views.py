@@ -10,11 +10,11 @@ from starlette.requests import Request
 
 from gitops.model.identity import Ref
 from gitops.record.objects import describe
-from gitops.record.overview import Overview, overview
+from gitops.record.overview import Overview, overview, true_runs
+from gitops.report.links import file_link
 from gitops.web import documents
-from gitops.web.links import forge_link
 from gitops.web.paging import choice, page_of, search
-from gitops.web.runs import FILTERS, RESULTS, Reports, filters_of, searched_text, true_runs
+from gitops.web.runs import FILTERS, RESULTS, Reports, filters_of, searched_text
 from gitops.web.standing import overviews
 from state.rows import Json, Run
 from state.store import EnvironmentStore, Store
@@ -126,4 +126,4 @@ def _source(standing: Overview, run: Run | None) -> Callable[[str | None, int | 
     """Links to lines on the forge. Uncommitted edits are not there."""
     if run is None or (run.summary.get("revision") or {}).get("dirty"):
         return None
-    return partial(forge_link, (standing.environment.binding or {}).get("web_url"), run.sha)
+    return partial(file_link, (standing.environment.binding or {}).get("web_url"), run.sha)

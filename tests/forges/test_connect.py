@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from gitops.forges.connect import file_link, resolve_forge
+from gitops.forges.connect import file_url_template, resolve_forge
 from gitops.model.options import ForgeOptions
 from gitops.model.problem import WrongUsage
+from gitops.report.links import file_link
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_incomplete_flags(flags, remote, hint):
     ],
 )
 def test_file_links(remote, page):
-    link = file_link(resolve_forge(ForgeOptions(), remote), "abc", "deploy")
+    link = partial(file_link, file_url_template(resolve_forge(ForgeOptions(), remote), "deploy"), "abc")
     assert link("a b#{c}.yaml", 3) == f"{page}/abc/deploy/a%20b%23%7Bc%7D.yaml#L3"
     assert link("../../outside", 1) is None
 

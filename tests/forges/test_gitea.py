@@ -4,17 +4,19 @@ import html
 import http.server
 import queue
 import re
+from functools import partial
 
 import httpx
 import pytest
 
-from gitops.forges.connect import connect, file_link, resolve_forge
+from gitops.forges.connect import connect, file_url_template, resolve_forge
 from gitops.forges.errors import ForgeError
 from gitops.forges.outbox import deliver, result_messages
 from gitops.forges.previews import post_preview
 from gitops.forges.push_hook import verify
 from gitops.model.options import ForgeOptions
 from gitops.model.report import CommitStatus
+from gitops.report.links import file_link
 from gitops.report.render import render
 from tests.report.samples import SHA, broken, eventful, hostile, item, report
 from tests.support.processes import eventually, http_server
@@ -75,7 +77,7 @@ def test_previews(gitea, hosted, monkeypatch):
     assert "1 to create" in comment["body"]
     assert gitea.statuses(name, head)["gitops/prod/plan"]["status"] == "success"
     page = gitea.api("GET", f"/repos/{name}/contents/apps/a%20b.yaml?ref={head}")["html_url"]
-    assert file_link(forge.options, head)("apps/a b.yaml", 1) == f"{page}#L1"
+    assert file_link(file_url_template(forge.options), head, "apps/a b.yaml", 1) == f"{page}#L1"
 
 
 def test_manifest_text_renders_as_text(gitea, hosted):
@@ -91,7 +93,11 @@ def test_manifest_text_renders_as_text(gitea, hosted):
 
 def test_diffs_fold_and_problems_link(gitea, hosted):
     forge, _ = hosted
-    page = rendered(gitea, forge.options.repo, render(eventful(), "markdown", link=file_link(forge.options, SHA)))
+    page = rendered(
+        gitea,
+        forge.options.repo,
+        render(eventful(), "markdown", link=partial(file_link, file_url_template(forge.options), SHA)),
+    )
     assert re.search(r"(?s)<details>\s*<summary>.*?language-diff.*?</details>", page)
     assert f'/src/commit/{SHA}/apps/web.yaml#L7"' in page
 

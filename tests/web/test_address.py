@@ -4,9 +4,10 @@ import httpx
 import pytest
 
 from gitops.model.problem import CannotRun, WrongUsage
+from gitops.report.links import file_link
 from gitops.web import server
 from gitops.web.address import listen_address
-from gitops.web.links import forge_link, run_link
+from gitops.web.links import run_link
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,6 @@ def test_a_taken_port_and_a_freed_one(store):
 def test_links():
     assert run_link("https://example.com/", "prod", 7, None) == "https://example.com/environments/prod/runs/7"
     pattern = "https://example.com/{odd}/blob/{sha}/{file}#L{line}"
-    assert forge_link(pattern, "abc", "a b/#{line}.yaml", 3).endswith("/{odd}/blob/abc/a%20b/%23%7Bline%7D.yaml#L3")
-    assert forge_link(pattern, "abc", "../outside.yaml", 3) is None
-    assert forge_link("javascript:{file}", "abc", "a.yaml", 3) is None
+    assert file_link(pattern, "abc", "a b/#{line}.yaml", 3).endswith("/{odd}/blob/abc/a%20b/%23%7Bline%7D.yaml#L3")
+    assert file_link(pattern, "abc", "../outside.yaml", 3) is None
+    assert file_link("javascript:{file}", "abc", "a.yaml", 3) is None

@@ -1,20 +1,28 @@
 """One object's server-side apply, in as few requests as the facts allow."""
 
+import secrets
 import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from gitops.model.equality import same
+import orjson
+
+from gitops.model.equality import differs, same
 from gitops.model.identity import Object, Ref
 from gitops.model.ownership import Owner, owner_id
 from gitops.model.problem import Problem, Refused, error, errors, warning
-from gitops.plan.diff import differs
-from gitops.targets.cluster.body import keeping_live_values, prepared, with_marks_of, with_metadata
+from gitops.targets.cluster.body import (
+    clearing_old_defaults,
+    keeping_live_values,
+    prepared,
+    with_marks_of,
+    with_metadata,
+)
 from gitops.targets.cluster.client import ApiError, Client, Reply
 from gitops.targets.cluster.diagnosis import diagnose
 from gitops.targets.cluster.discovery import Resource
 from gitops.targets.cluster.drift import find_drift, is_settled
-from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fields
+from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fields, paths
 from gitops.targets.cluster.masking import without_last_applied, without_secrets
 from gitops.targets.cluster.refusals import problems_of, refused
 from gitops.targets.cluster.takeover import Takeover, plan_takeover, without_dropped
@@ -121,6 +129,9 @@ class Applier:
         except ApiError as failure:
             raise refused(failure, f"read {self._ref}") from None
 
+    def _body_for(self, live: Object) -> Object:
+        return clearing_old_defaults(keeping_live_values(self._body, live, self._write.ignored_fields), live)
+
     def _create(self) -> Written:
         try:
             reply = self._patch(with_metadata(self._body, resourceVersion=_NO_OBJECT_HAS), self._dry_run)
@@ -133,7 +144,7 @@ class Applier:
 
     def _update(self, live: Object) -> Written:
         check_owner(live, self._ref, self._owner, self._write)
-        body = keeping_live_values(self._body, live, self._write.ignored_fields)
+        body = self._body_for(live)
         unchanged = Written(shown := without_last_applied(live), shown)
         if is_settled(body, live):
             return unchanged
@@ -145,7 +156,7 @@ class Applier:
         elif not self._dry_run and our_fields(live) and (self._previous is None or same(self._previous, self._body)):
             # Git has not changed, so most likely only the status has. Ask before writing.
             foreseen = self._patch(_guarded(body, live), dry_run=True).body
-            if not differs(live, foreseen) and our_fields(live) == our_fields(foreseen):
+            if not differs(live, foreseen) and set(paths(our_fields(foreseen))) <= set(paths(our_fields(live))):
                 return unchanged
         return self._written(live, self._patch(_guarded(body, current), self._dry_run))
 
@@ -159,7 +170,7 @@ class Applier:
         return reply._replace(body=with_metadata(reply.body, managedFields=entries(applied)))
 
     def _after_refusal(self, failure: ApiError, live: Object | None) -> Written:
-        body = self._body if live is None else keeping_live_values(self._body, live, self._write.ignored_fields)
+        body = self._body if live is None else self._body_for(live)
         problems = diagnose(failure, body, live, lambda rest: self._patch(rest, dry_run=True))
         if live is not None and may_recreate(self._write, problems):
             return self._recreate(live)
@@ -175,7 +186,7 @@ class Applier:
         except ApiError as failure:
             raise refused(failure, f"delete {self._ref} to make it again") from None
         if self._dry_run:
-            return Written(without_last_applied(live), self._predict(self._body))
+            return Written(without_last_applied(live), self._foresee_recreation())
         deadline = time.monotonic() + _GONE_SECONDS
         while (lingering := self._read()) and lingering["metadata"]["uid"] == live["metadata"]["uid"]:
             if time.monotonic() > deadline:
@@ -187,11 +198,26 @@ class Applier:
         self._write = self._write._replace(force=False)
         return self.apply(probably_exists=False)._replace(before=without_last_applied(live), drifted=False)
 
+    def _foresee_recreation(self) -> Object:
+        """The server defaults a new object only under a name that is free."""
+        alias = f"x{secrets.token_hex(12)}"
+        try:
+            created = self._create_dry(with_metadata(self._body, name=alias))
+        except ApiError:
+            return self._predict(self._body)
+        renamed: Object = orjson.loads(
+            orjson.dumps(created).replace(alias.encode(), orjson.dumps(self._ref.name)[1:-1])
+        )
+        return with_metadata(renamed, resourceVersion="0")
+
+    def _create_dry(self, body: Object) -> Object:
+        collection = self._resource.path(self._ref.namespace, version=self._version)
+        return self._client.call("POST", collection, {"dryRun": "All", "fieldManager": MANAGER}, body).body
+
     def _check_creatable(self, live: Object) -> None:
         """RBAC, admission and validation all run before the server notices that the name is taken."""
-        collection = self._resource.path(self._ref.namespace, version=self._version)
         try:
-            self._client.call("POST", collection, {"dryRun": "All", "fieldManager": MANAGER}, self._body)
+            self._create_dry(self._body)
         except ApiError as failure:
             problems = [p for p in problems_of(failure, self._body, live) if "already allocated" not in p.message]
             if failure.status.get("reason") != "AlreadyExists" and problems:

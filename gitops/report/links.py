@@ -1,0 +1,13 @@
+"""Links to source lines on the forge."""
+
+from urllib.parse import quote
+
+
+def file_link(file_url: str | None, sha: str | None, file: str | None, line: int | None) -> str | None:
+    """`file_url` is a pattern with {sha}, {file} and {line}."""
+    if not (file_url and sha and file) or not file_url.startswith(("https://", "http://")):
+        return None
+    if {"", ".."} & set(file.split("/")):  # outside the repository, as a file given by --settings is
+        return None
+    path = quote(file, errors="replace")
+    return file_url.replace("{sha}", sha).replace("{line}", str(line or 1)).replace("{file}", path)
