@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint bench chaos
+
+demo: .venv/installed  ## Sync the example, break it, and repair it
+	@bash scripts/demo.sh
+
+test: .venv/installed-dev  ## Every test, on real servers that it fetches itself
+	$(BIN)/python -m tests.support.programs
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev  ## The figures of docs/performance.md
+	$(BIN)/python -m bench
+
+chaos: .venv/installed-dev  ## The long run of the fault harness
+	$(BIN)/python -m tests.chaos
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/installed
