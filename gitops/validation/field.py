@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from gitops.model.fieldpath import Step, child_path
-from gitops.model.problem import Problem, error, warning
+from gitops.model.problem import Problem, Severity
 from gitops.validation.names import Syntax
 from gitops.validation.suggest import did_you_mean
 
@@ -14,8 +14,13 @@ _LONGEST_SHOWN = 120
 
 
 def shown(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
+def _printable(text: str) -> str:
+    """JSON can hold half a surrogate pair, which no output can encode."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 class Field:
@@ -79,12 +84,14 @@ class Field:
         return [self[name] for name in names if value.get(name) is not None]
 
     def refuse(self, text: str, reason: str = "Invalid") -> None:
-        path = self.path
-        self.problems.append(error(reason, f"{path}: {text}" if path else text, path or None))
+        self._report("error", reason, text)
 
     def warn(self, reason: str, text: str) -> None:
-        path = self.path
-        self.problems.append(warning(reason, f"{path}: {text}" if path else text, path or None))
+        self._report("warning", reason, text)
+
+    def _report(self, severity: Severity, reason: str, text: str) -> None:
+        path, text = _printable(self.path), _printable(text)
+        self.problems.append(Problem(severity, reason, f"{path}: {text}" if path else text, path or None))
 
     def invalid(self, detail: str) -> None:
         """Shows the value if it is a scalar, so it is not for a Secret's data."""

@@ -104,6 +104,13 @@ def test_a_rule_is_reported_at_its_field_and_a_transition_rule_as_immutable():
     assert found(body, WIDGET, CRD) == [("Invalid", "spec.least"), ("Immutable", "spec.owner")]
 
 
+def test_a_null_in_a_custom_resource_is_pruned_unless_it_is_nullable():
+    stored, problems = admit(changed(changed(WIDGET, ("spec", "word"), None), ("spec", "note"), None), None, CRD)
+    assert problems == []
+    assert "word" not in stored["spec"]
+    assert stored["spec"]["note"] is None
+
+
 def test_a_stored_value_may_stay_when_the_crd_grows_stricter():
     old = changed(WIDGET, ("spec", "even"), 3)
     assert found(old, None, CRD) == [("Invalid", "spec.even")]
@@ -186,7 +193,7 @@ def test_any_shape_is_taken_unchanged_and_what_is_stored_is_a_fixed_point(seed):
         untouched = copy.deepcopy(arguments)
         body, old, crd = arguments
         crd_kind_info(body)
-        admit(body, old, crd)
+        assert all(problem.message.encode() for problem in admit(body, old, crd).problems)
         stored, problems = admit(body, None, crd)
         assert arguments == untouched
         if not errors(problems):

@@ -42,12 +42,16 @@ def upstream_objects():
                 yield from filter(None, [body["spec"].get("api"), *body["spec"].get("dependencies", ())])
 
 
-def test_upstream_samples_and_crds_have_no_problem():
+def test_upstream_samples_and_crds_raise_no_false_alarm():
     objects = list(upstream_objects())
     crds = {crd_kind_info(body): body for body in objects if body["kind"] == "CustomResourceDefinition"}
     by_kind = {(info.group, info.kind): crd for info, crd in crds.items()}
     assert len(crds) > 8
+    fields = []
     for body in objects:
         assert unknown_kind(body["apiVersion"], body["kind"], crds) is None
         crd = by_kind.get((group_of(body["apiVersion"]), body["kind"]))
-        assert admit(body, None, crd).problems == [], body["metadata"]["name"]
+        fields += [problem.field.rpartition(".")[2] for problem in admit(body, None, crd).problems]
+    # A real server refuses these two as well: a Promise's CRD with a keyword that does not exist (Kratix drops it
+    # first), and a Standalone whose AWS volume lacks the region that its CRD's rule demands.
+    assert fields == ["regex", "volumes[0]"]

@@ -9,7 +9,7 @@ from gitops.validation.custom.schema import Node
 def with_defaults(value: Any, node: Node | None) -> Any:
     """A copy with defaults for what is absent, and for nulls where the schema allows none.
 
-    A null with no default stays, to be refused: server-side apply does not prune it.
+    Such a null with no default is pruned, as on create and `kubectl apply`.
     """
     if node is None:
         return value
@@ -19,7 +19,12 @@ def with_defaults(value: Any, node: Node | None) -> Any:
         return [with_defaults(item, node.items) for item in value]
     if not isinstance(value, dict):
         return value
-    result = {key: with_defaults(item, node.child(key)) for key, item in value.items()}
+    result = {}
+    for key, item in value.items():
+        child = node.child(key)
+        filled = with_defaults(item, child)
+        if filled is not None or child is None or child.nullable:
+            result[key] = filled
     for key, child in node.properties.items():
         if child.default is not None and key not in result:
             result[key] = with_defaults(copy.deepcopy(child.default), child)

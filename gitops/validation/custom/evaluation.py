@@ -4,6 +4,7 @@ The library is not Kubernetes' own, so this gives an answer only where the two a
 """
 
 import functools
+import logging
 from typing import Any
 
 from gitops.model.identity import Object, dig
@@ -112,6 +113,7 @@ def _compile(source: str) -> tuple[Any, int]:
 def _extensions() -> dict[str, Any]:
     from cel.stdlib import STDLIB_FUNCTIONS
 
+    logging.getLogger("cel").addHandler(logging.NullHandler())  # it logs each failure that it also raises
     return {name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS} | {"isIP": _is_ip}
 
 

@@ -1,4 +1,4 @@
-"""ConfigMaps, Secrets, ServiceAccounts and Namespaces."""
+"""ConfigMaps, Secrets and Namespaces."""
 
 import base64
 import json
@@ -79,12 +79,6 @@ def check_secret_update(secret: Field, old: Field) -> None:
         secret["type"].immutable()
     if _stays_immutable(secret, old) and _secret_values(secret) != _secret_values(old):
         secret["data"].immutable(_FROZEN)
-
-
-def check_service_account(account: Field) -> None:
-    for secret in account["secrets"]:
-        if not secret:
-            secret["name"].missing()
 
 
 def check_namespace(namespace: Field) -> None:

@@ -83,7 +83,7 @@ _RULES = {
         dns_1035_label_errors,
         prepare_update=services.without_leftovers,
     ),
-    "ServiceAccount": Rules(config.check_service_account),
+    "ServiceAccount": Rules(),
     "StatefulSet": Rules(workloads.check_stateful_set, workloads.check_stateful_set_update, dns_label_errors),
     "StorageClass": Rules(storage.check_storage_class, storage.check_storage_class_update),
     "ValidatingAdmissionPolicy": Rules(webhooks.check_admission_policy, standard_finalizers=False),
