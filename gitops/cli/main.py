@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gitops.cli import inspect, live, results, run, sync
+from gitops.cli import control, inspect, live, results, run, schema, sync
 
 
 class _Commands(click.Group):
@@ -44,7 +44,12 @@ for command in (
     inspect.describe,
     results.events,
     results.history,
+    control.wait,
+    control.suspend,
+    control.resume,
+    control.rollback,
     live.live,
+    schema.schema,
 ):
     gitops.add_command(command)
 

@@ -58,14 +58,14 @@ def run(**flags: Any) -> None:
 
 
 def _check_flags(flags: dict[str, Any]) -> None:
-    from gitops.daemon.config import check_public_url
+    from gitops.daemon.config import SHORTEST_INTERVAL, check_public_url
 
     context = click.get_current_context()
     for parameter in context.command.params if flags["config"] is not None else ():
         if parameter.name not in _WITH_A_FILE and _source(parameter.name or "") == ParameterSource.COMMANDLINE:
             name = parameter.opts[-1] if isinstance(parameter, click.Option) else "REPO"
             raise click.UsageError(f"{name} cannot go with --config: each environment has its own, in the file")
-    if flags["interval"] < 0.001:
+    if flags["interval"] < SHORTEST_INTERVAL:
         raise click.BadParameter("it must be at least 1ms", param_hint="--interval")
     if flags["allow_forks"] and not flags["previews"]:
         raise click.UsageError("--allow-forks needs --previews")

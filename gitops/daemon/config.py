@@ -7,6 +7,8 @@ from gitops.model.manifest import Position
 from gitops.model.options import SyncOptions
 from gitops.model.problem import Problem
 
+SHORTEST_INTERVAL = 0.001
+
 
 @dataclass(frozen=True, slots=True)
 class EnvironmentConfig:

@@ -30,6 +30,7 @@ from state.store import Store
 
 Inbox = SimpleQueue[signal.Signals | WrongUsage]
 _SHARING_SECONDS = 2.0
+_HOLDS_SECONDS = 1.0  # between looks for a suspension, a rollback or their end
 _SYNC_GRACE, _DELIVERY_GRACE, _STOP_SECONDS = 2.0, 3.0, 6.0  # each counted from the signal
 _RETIREMENT_SECONDS = 3600.0  # for the poll that is in hand when a reload changes its environment
 
@@ -66,6 +67,7 @@ class Service:
             names = [environment.name for environment in self._config.environments]
             self._log.info("started", f"Running {counted(len(names), 'environment')}{where}", url=url, pid=os.getpid())
             self._adopt(self._config)
+            self._timetable.every(_HOLDS_SECONDS, Chore(self._timetable, self._log, "holds", self._read_holds).wake)
             if _is_shared(site):
                 self._timetable.every(_SHARING_SECONDS, self._sharing.wake)
             self._ready = True
@@ -160,6 +162,11 @@ class Service:
             self._share = share
         for name, worker in workers.items():
             worker.take_on(name in share)
+
+    def _read_holds(self) -> None:
+        for environment in self._store.environments():
+            if worker := self._workers.get(environment.name):
+                worker.held(environment.suspended, environment.pinned)
 
     def _leave(self) -> None:
         if self._replicas:

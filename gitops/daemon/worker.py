@@ -36,6 +36,7 @@ class Worker:
         self._own = own = store.environment(config.name)
         self._responsible = self._stopped = False
         self._failed_fetches = 0
+        self._hold: tuple[str | None, str | None] = (None, None)
         self._fetch = Chore(timetable, log, "fetch", self._fetch_once)
         self._sync = Chore(timetable, log, "sync", self._sync_once)
         self._post = Chore(timetable, log, "status", lambda: _again(self._post, courier.post_statuses()))
@@ -57,6 +58,14 @@ class Worker:
 
     def pushed(self) -> None:
         self._fetch.nudge()
+
+    def held(self, reason: str | None, pinned: str | None) -> None:
+        """Told often. A change is acted on without waiting for the interval."""
+        before, self._hold = self._hold, (reason, pinned)
+        if self._hold != before and self._responsible:
+            if pinned:
+                self._sync.wake()  # a rollback must not wait for a remote that hangs
+            self._tick()
 
     def stop(self) -> None:
         """Start no more polls. What is in hand goes on, and so does the delivery of its results."""

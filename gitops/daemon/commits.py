@@ -1,0 +1,58 @@
+"""For `gitops wait`: which commit someone means, and which later ones hold it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gitops.model.options import SyncOptions
+from gitops.model.problem import CannotRun, Problem
+from gitops.pipeline.resolve import open_source
+from gitops.record.binding import Binding
+from gitops.source.local import LocalRepository
+from gitops.source.location import find_repository, identity_of
+from gitops.source.refs import FULL_SHA
+from gitops.source.repository import Source
+
+
+class Commits:
+    """Asks the working directory first if it is a clone of the bound repository, which needs no network or token."""
+
+    def __init__(self, options: SyncOptions, bound: Binding) -> None:
+        self._bound, self._source = bound, open_source(options, bound.repo)
+        self._checkout = _checkout_of(bound, options)
+        self._answers: dict[tuple[str, str], bool] = {}
+        self.failure: Problem | None = None  # why a later commit could not be looked into
+
+    def meant_by(self, ref: str | None) -> str:
+        """Raises CannotRun."""
+        if ref and FULL_SHA.fullmatch(ref):
+            return ref.lower()
+        if self._checkout:
+            with suppress(CannotRun):  # it may be a ref that only the remote has
+                return str(self._checkout.at(ref).revision.sha)
+        return str(self._source.at(ref or self._bound.ref or self._bound.branch).revision.sha)
+
+    def holds(self, later: str, sha: str) -> bool:
+        if (later, sha) not in self._answers:
+            try:
+                self._answers[later, sha] = self._source_with(later).contains(later, sha)
+            except CannotRun as failure:
+                self._answers[later, sha] = False
+                if failure.problems[0].reason != "RefNotFound":  # a force-push may have dropped it
+                    self.failure = failure.problems[0]
+        return self._answers[later, sha]
+
+    def _source_with(self, sha: str) -> Source:
+        for source in filter(None, (self._checkout, self._source)):
+            with suppress(CannotRun):
+                source.at(sha, fetch=False)
+                return source
+        self._source.at(sha)
+        return self._source
+
+
+def _checkout_of(bound: Binding, options: SyncOptions) -> Source | None:
+    place = find_repository(Path.cwd())
+    origin = LocalRepository(place.root).origin() if place and not place.bare else None
+    if place is None or origin is None or identity_of(origin) != bound.identity:
+        return None
+    return open_source(options, str(place.root))

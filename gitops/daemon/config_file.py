@@ -1,0 +1,189 @@
+"""Reads the file of `gitops run --config`, with the secrets and files that it refers to."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from gitops.daemon import config_schema as schema
+from gitops.daemon.config import Config, EnvironmentConfig, Site, from_environment
+from gitops.manifests.dialect.locate import position
+from gitops.manifests.dialect.tree import only_document
+from gitops.model.fieldpath import Step, format_path
+from gitops.model.manifest import Position
+from gitops.model.options import ClusterOptions, ForgeOptions, SyncOptions
+from gitops.model.problem import Refused, WrongUsage, error
+from gitops.net.urls import parse_remote
+from gitops.validation.suggest import did_you_mean
+from gitops.web.address import listen_address
+
+_LARGEST_BYTES = 4 * 2**20
+_SECTIONS: dict[Step, type[schema.Section]] = {
+    "forge": schema.Forge,
+    "app": schema.GitHubApp,
+    "defaults": schema.Environment,
+}
+_EXPECTED = {
+    "list_type": "a list",
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+    "string_type": "text, in quotes",
+}
+Steps = tuple[Step, ...]
+
+
+def read_config(file: str, default_state: str, overrides: Mapping[str, str]) -> Config:
+    """`overrides` are fields of `Site`. Raises WrongUsage, with every mistake and its line."""
+    reader = _Reader(file)
+    config = reader.config(default_state, overrides)
+    if reader.problems:
+        raise WrongUsage(*dict.fromkeys(reader.problems))
+    return config
+
+
+class _Reader:
+    def __init__(self, file: str) -> None:
+        self._file, self._folder = file, Path(file).absolute().parent
+        try:
+            self._tree = only_document(_contents(file))
+        except OSError as failure:
+            raise WrongUsage(error("InvalidConfig", f"cannot read {file}: {failure.strerror}")) from None
+        except Refused as refusal:
+            raise WrongUsage(*(replace(problem, file=file) for problem in refusal.problems)) from None
+        # Even a repeated key, which a manifest may have: here it would drop an environment unseen.
+        self.problems = [replace(fault.problem(), file=file, severity="error") for fault in self._tree.faults]
+        try:
+            self._written = schema.ConfigFile.model_validate(self._tree.value)
+        except ValidationError as failure:
+            for detail in failure.errors(include_url=False, include_input=False):
+                self._refuse(_explained(detail), *(step for step in detail["loc"] if step != "[key]"))
+            raise WrongUsage(*sorted(self.problems, key=lambda it: it.line or 0)) from None
+
+    def config(self, default_state: str, overrides: Mapping[str, str]) -> Config:
+        written = self._written
+        token = self._secret(written.web_token, ("webToken",), "GITOPS_WEB_TOKEN")
+        state = overrides.get("state") or self._state() or default_state
+        site = replace(Site(state, written.listen, written.public_url, token), **overrides)
+        if site.listen is not None and "listen" not in overrides:
+            try:
+                listen_address(site.listen, token)
+            except WrongUsage as mistake:
+                self._refuse(str(mistake), "listen")
+        return Config(site, tuple(self._environment(name, site.state) for name in written.environments))
+
+    def _state(self) -> str | None:
+        state = self._written.state
+        if state and schema.holds_password(state):
+            self._refuse("must not hold a password; keep the URL elsewhere, and name the place as `stateFrom`", "state")
+        state = state or self._secret(self._written.state_from, ("stateFrom",))
+        return state if state is None or "://" in state else self._beside(state)
+
+    def _environment(self, name: str, state: str) -> EnvironmentConfig:
+        own = self._written.environments[name]
+        given = {field: getattr(own, field) for field in own.model_fields_set}
+        it = (self._written.defaults or own).model_copy(update=given)
+
+        def at(field: str) -> Steps:
+            return ("environments", name, to_camel(field)) if field in given else ("defaults", to_camel(field))
+
+        if it.repo is None:
+            self._refuse("needs a `repo`", "environments", name)
+        is_url = it.repo is None or "://" in it.repo or parse_remote(it.repo) is not None
+        options = SyncOptions(
+            repo=it.repo if is_url else self._beside(str(it.repo)),
+            ref=it.ref,
+            path=it.path,
+            environment=name,
+            state=state,
+            target=it.target,
+            cluster=ClusterOptions(self._existing(it.kubeconfig, at("kubeconfig")), it.context, it.service_account),
+            forge=self._forge(it.forge, at("forge")),
+            token=self._secret(it.token, at("token"), "GITOPS_TOKEN"),
+            ssh_key=self._existing(it.ssh_key, at("ssh_key")) or from_environment("GITOPS_SSH_KEY"),
+            prune=it.prune,
+            allow_mass_prune=it.allow_mass_prune,
+            allow_hosts=tuple(it.allow_hosts),
+            rebind=it.rebind,
+            timeout=it.timeout,
+            settings_file=self._existing(it.settings, at("settings")),
+            signers_file=self._existing(it.verify_signers, at("verify_signers")),
+            namespaces=tuple(it.namespaces),
+        )
+        return EnvironmentConfig(
+            options,
+            it.interval,
+            it.previews,
+            it.allow_forks,
+            self._secret(it.webhook_secret, at("webhook_secret"), "GITOPS_WEBHOOK_SECRET"),
+            self._secret(it.notify_url, at("notify_url"), "GITOPS_NOTIFY_URL"),
+            Position(self._file, *position(self._tree, ("environments", name))),
+        )
+
+    def _forge(self, forge: schema.Forge | None, steps: Steps) -> ForgeOptions:
+        if forge is None:
+            return ForgeOptions()
+        options = ForgeOptions(forge.kind, forge.url, forge.repo)
+        if (app := forge.app) is None:
+            return options
+        key = self._existing(app.key_file, (*steps, "app", "keyFile"))
+        return replace(options, app_id=app.id, app_key_file=key, app_installation=app.installation)
+
+    def _secret(self, secret: schema.Secret | None, steps: Steps, variable: str | None = None) -> str | None:
+        """No message quotes the reference, which may be the secret itself, pasted by mistake."""
+        if secret is None:
+            return from_environment(variable) if variable else None
+        try:
+            value = from_environment(secret.env) if secret.env else self._text_of(str(secret.file))
+        except (OSError, UnicodeError) as failure:
+            cause = failure.strerror if isinstance(failure, OSError) else "it is not UTF-8 text"
+            self._refuse(f"cannot read its file: {cause}", *steps)
+            return None
+        if not value:
+            self._refuse("its variable is not set, or is empty" if secret.env else "its file is empty", *steps)
+        return value
+
+    def _text_of(self, path: str) -> str:
+        return _contents(self._beside(path)).decode("utf-8-sig").strip()
+
+    def _existing(self, path: str | None, steps: Steps) -> str | None:
+        if path is not None and not os.path.isfile(self._beside(path)):
+            self._refuse("there is no such file; a path counts from this file's directory", *steps)
+        return path and self._beside(path)
+
+    def _beside(self, path: str) -> str:
+        return str(self._folder / os.path.expanduser(path))
+
+    def _refuse(self, message: str, *steps: Step) -> None:
+        field, (line, column) = format_path(steps) or None, position(self._tree, steps)
+        message = f"{field or 'the configuration'}: {message}"
+        self.problems.append(error("InvalidConfig", message, field, file=self._file, line=line, column=column))
+
+
+def _contents(path: str) -> bytes:
+    with open(path, "rb") as file:
+        data = file.read(_LARGEST_BYTES + 1)
+    if len(data) > _LARGEST_BYTES:
+        raise OSError(0, f"it is larger than {_LARGEST_BYTES // 2**20} MiB")
+    return data
+
+
+def _explained(detail: ErrorDetails) -> str:
+    kind, steps = detail["type"], detail["loc"]
+    if kind == "extra_forbidden":
+        known = _section_at(steps[:-1]).keys()
+        return "unknown setting" + (did_you_mean(str(steps[-1]), known) or f"; there are {', '.join(known)}")
+    if kind in ("missing", "too_short", "string_too_short"):
+        return "is required" if kind == "missing" else "must not be empty"
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind]}"
+    return detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
+
+
+def _section_at(steps: Steps) -> type[schema.Section]:
+    if not steps:
+        return schema.ConfigFile
+    return schema.Environment if steps[:-1] == ("environments",) else _SECTIONS.get(steps[-1], schema.Secret)

@@ -1,0 +1,147 @@
+"""The shape of the file that `gitops run --config` reads."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic.alias_generators import to_camel
+
+from gitops.daemon.config import SHORTEST_INTERVAL, check_public_url
+from gitops.model.clock import parse_duration
+from gitops.net.urls import parse_remote
+
+_BY_REFERENCE = "write `{env: VARIABLE}` or `{file: PATH}`"
+
+
+def _seconds(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("must be a duration, such as 30s or 2m")
+    return parse_duration(str(value))
+
+
+def _not_too_often(seconds: float) -> float:
+    if seconds < SHORTEST_INTERVAL:
+        raise ValueError("must be at least 1ms")
+    return seconds
+
+
+def _without_credentials(repo: str) -> str:
+    remote = parse_remote(repo)
+    if remote and (remote.password or (remote.user and remote.scheme in ("http", "https"))):
+        raise ValueError("must not hold credentials; give them as `token`")
+    return repo
+
+
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Duration = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})]
+Digits = Annotated[
+    Text,
+    BeforeValidator(lambda it: str(it) if type(it) is int else it),
+    WithJsonSchema({"type": ["string", "integer"]}),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, alias_generator=to_camel)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_absent(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.keys()}
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [to_camel(name) for name in cls.model_fields]
+
+
+class Secret(Section):
+    """Where a secret is kept. It is never written in this file."""
+
+    env: Text | None = Field(None, description="An environment variable's name.")
+    file: Text | None = Field(None, description="A file, which is read again on SIGHUP.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_inline(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError(f"a secret cannot be written here; {_BY_REFERENCE}")
+        return data
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if (self.env is None) == (self.file is None):
+            raise ValueError(f"needs exactly one place; {_BY_REFERENCE}")
+        return self
+
+
+class GitHubApp(Section):
+    id: Digits
+    key_file: Text = Field(description="The App's private key.")
+    installation: Digits | None = Field(None, description="Only if it cannot be looked up.")
+
+
+class Forge(Section):
+    kind: Literal["github", "gitlab", "gitea"] | None = None
+    url: Text | None = Field(None, description="The API's base.")
+    repo: Digits | None = Field(None, description="OWNER/NAME.")
+    app: GitHubApp | None = Field(None, description="Post as this GitHub App instead of with the token.")
+
+
+class Environment(Section):
+    """Each setting means what the flag of the same name does."""
+
+    repo: Annotated[Text, AfterValidator(_without_credentials)] | None = Field(None, description="A URL or a path.")
+    ref: Text | None = Field(None, description="A branch, tag or commit.")
+    path: Text = Field(".", description="The directory of the repository to sync.")
+    interval: Annotated[Duration, AfterValidator(_not_too_often)] = Field(30.0, description="How often to poll.")
+    timeout: Duration = Field(120.0, description="How long a rollout may take, if that is over ten minutes.")
+    target: Literal["embedded", "kubernetes"] | None = None
+    kubeconfig: Text | None = None
+    context: Text | None = None
+    service_account: Text | None = Field(None, description="NAMESPACE/NAME, to act as on the cluster.")
+    namespaces: list[Text] = Field([], description="Refuse objects outside these namespaces.")
+    prune: bool = True
+    allow_mass_prune: bool = False
+    allow_hosts: list[Text] = Field([], description="Private hosts that the repository may fetch from.")
+    rebind: bool = Field(False, description="Accept another repository, path or target than the bound one.")
+    settings: Text | None = Field(None, description="A file to stand in for .gitops.yaml.")
+    verify_signers: Text | None = Field(None, description="Sync only commits signed by this file's keys.")
+    ssh_key: Text | None = Field(None, description="A private key's file. Default: GITOPS_SSH_KEY.")
+    token: Secret | None = Field(None, description="For Git over HTTP and for the forge. Default: GITOPS_TOKEN.")
+    forge: Forge | None = Field(None, description="Where to post commit statuses, if the remote does not tell.")
+    previews: bool = Field(False, description="Plan each open pull request.")
+    allow_forks: bool = Field(False, description="Plan forks' pull requests too, as untrusted.")
+    webhook_secret: Secret | None = Field(None, description="Signs pushes. Default: GITOPS_WEBHOOK_SECRET.")
+    notify_url: Secret | None = Field(None, description="A Slack-compatible webhook. Default: GITOPS_NOTIFY_URL.")
+
+
+class ConfigFile(Section):
+    """The environments of one `gitops run`. Paths are relative to this file."""
+
+    model_config = ConfigDict(title="gitops run --config")
+
+    state: Text | None = Field(None, description="The state store: a file, or a URL with no password.")
+    state_from: Secret | None = Field(None, description="Where the store's URL is kept, if it holds a password.")
+    listen: Digits | None = Field(None, description="HOST:PORT for the web page, the probes, metrics and /webhook.")
+    public_url: Annotated[Text, AfterValidator(check_public_url)] | None = Field(
+        None, description="Where people reach the page, for the links in commit statuses."
+    )
+    web_token: Secret | None = Field(None, description="Guards the page and the API. Default: GITOPS_WEB_TOKEN.")
+    defaults: Environment | None = Field(None, description="Settings for every environment that does not give its own.")
+    environments: dict[str, Environment] = Field(min_length=1, description="By name.")
+
+    @model_validator(mode="after")
+    def _one_store(self) -> Self:
+        if self.state and self.state_from:
+            raise ValueError("give `state` or `stateFrom`, not both")
+        return self
+
+
+def holds_password(url: str) -> bool:
+    return re.search(r"://[^/@]*:.*@|[?&](ssl)?password=", url, re.DOTALL) is not None
+
+
+def config_json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **ConfigFile.model_json_schema()}

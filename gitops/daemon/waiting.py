@@ -1,0 +1,128 @@
+"""Waiting, by reading the store, until a poller has a commit's result."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from gitops.daemon.commits import Commits
+from gitops.daemon.holding import known
+from gitops.forges.outbox import with_delivery
+from gitops.model.options import SyncOptions
+from gitops.model.problem import CannotRun, Problem, ProblemError, WrongUsage, error, warning
+from gitops.model.report import Report, Revision
+from gitops.record.binding import Binding
+from gitops.record.failures import problems_of
+from gitops.record.outage import without_outage
+from gitops.record.overview import overview
+from state.errors import StoreError
+from state.rows import Run
+from state.store import EnvironmentStore, Store
+
+_GLANCE_SECONDS = 0.1
+_START_UP_SECONDS = 10.0  # for a poller that was started a moment ago to make the environment
+
+
+def wait_for(options: SyncOptions, ref: str | None, on_waiting: Callable[[str], None], since: int = 0) -> Report:
+    """The commit's report, among the runs numbered from `since`. Whatever keeps it from coming is in the report too."""
+    waiter = _Waiter(options, on_waiting, since)
+    try:
+        return waiter.wait(ref)
+    except (ProblemError, StoreError) as failure:
+        stopped = replace(waiter.blank, problems=problems_of(failure))
+        return replace(stopped, stopped="usage" if isinstance(failure, WrongUsage) else "unavailable")
+
+
+class _Waiter:
+    def __init__(self, options: SyncOptions, on_waiting: Callable[[str], None], since: int) -> None:
+        self._options, self._on_waiting, self._since = options, on_waiting, since
+        self._started = time.monotonic()
+        self.blank = Report(options.environment, "embedded", dry_run=False)
+
+    def wait(self, ref: str | None) -> Report:
+        bound = self._binding()
+        commits = Commits(self._options, bound)
+        sha = commits.meant_by(ref)
+        self.blank = replace(self.blank, target=bound.target, revision=Revision(sha, ref))
+        with Store.open(self._options.state, "read") as opened:
+            store, told = opened.environment(self._options.environment), False
+            while True:
+                run = self._verdict(store, commits, sha)
+                if run and run.outcome in ("succeeded", "failed"):
+                    return self._report(store, run, sha)
+                if run is None:
+                    _refuse_if_held(store, sha)
+                if not self._pause(self._options.timeout):
+                    if run and run.outcome == "progressing":
+                        return self._report(store, run, sha)
+                    return replace(self.blank, problems=self._why_not(store, commits, sha))
+                if not told:
+                    self._on_waiting(sha)
+                    told = True
+
+    def _pause(self, limit: float) -> bool:
+        if time.monotonic() - self._started >= limit:
+            return False
+        time.sleep(_GLANCE_SECONDS)
+        return True
+
+    def _binding(self) -> Binding:
+        """An environment is bound once its first run has ended."""
+        while True:
+            with Store.open(self._options.state, "read") as opened:
+                store = opened.environment(self._options.environment)
+                if bound := Binding.of(store.info()):
+                    return bound
+                timeout = self._options.timeout
+                if not self._pause(timeout if store.info() else min(timeout, _START_UP_SECONDS)):
+                    known(store)
+                    cause = next((run.summary.get("cause") for run in store.runs(limit=1)), None)
+                    message = f"no run of {store.name} has been completed" + (f": {cause}" if cause else "")
+                    raise CannotRun(error("NoReport", message))
+
+    def _verdict(self, store: EnvironmentStore, commits: Commits, sha: str) -> Run | None:
+        """The commit's latest run or, if a later commit took over before it had a result, that one's."""
+        latest: dict[str, Run] = {}
+        for run in reversed(store.runs(limit=None)):
+            about_a_commit = not run.summary.get("revision", {}).get("dirty") and run.summary.get("stopped") != "usage"
+            if run.sha and about_a_commit and run.number >= self._since:
+                latest[run.sha] = run
+        own = latest.pop(sha, None)
+        if own and own.outcome in ("succeeded", "failed"):
+            return own
+        later = (run for run in latest.values() if own is None or run.number > own.number)
+        carriers = [run for run in later if commits.holds(str(run.sha), sha)]
+        settled = (run for run in carriers if run.outcome in ("succeeded", "failed"))
+        return next(settled, carriers[-1] if carriers else own)
+
+    def _report(self, store: EnvironmentStore, run: Run, sha: str) -> Report:
+        if (stored := store.report(run.number)) is None:
+            raise CannotRun(error("NoReport", f"the report of run {run.number} is no longer kept"))
+        report = with_delivery(store, without_outage(Report.from_json(stored)))
+        if run.sha != sha:
+            message = f"{sha[:7]} was not synced alone: this is the result of {str(run.sha)[:7]}, which carried it"
+            report = replace(report, problems=(*report.problems, warning("Carried", message)))
+        return replace(report, waited=self._options.timeout > 0, suspended=known(store).suspended)
+
+    def _why_not(self, store: EnvironmentStore, commits: Commits, sha: str) -> tuple[Problem, ...]:
+        standing = overview(store)
+        assert standing
+        latest = standing.latest
+        if standing.running:
+            hint = f"run {standing.running.number} is still at work"
+        elif standing.environment.interval is None or standing.stale:
+            hint = "no poller is running it; start `gitops run`, or use `gitops sync`"
+        elif latest and (latest.summary.get("stopped") or latest.sha is None):
+            hint = f"its last poll failed: {latest.summary.get('cause')}"
+        else:
+            hint = f"it is at {str(latest and latest.sha)[:7]}; was the commit pushed, and to the ref that is synced?"
+        late = error("Timeout", f"{sha[:7]} has no result in {store.name} after {self._options.timeout:g} s: {hint}")
+        stored = store.report() or {}
+        outages = [Problem(**found) for found in stored.get("problems", ()) if found["reason"] == "SourceOutage"]
+        return (late, *outages, *filter(None, [commits.failure]))
+
+
+def _refuse_if_held(store: EnvironmentStore, sha: str) -> None:
+    environment = known(store)
+    if environment.suspended is not None and environment.pinned != sha:
+        message = f"{sha[:7]} will not be synced while {store.name} is suspended ({environment.suspended})"
+        raise CannotRun(error("Suspended", f"{message}; run `gitops resume`"))
