@@ -1,6 +1,9 @@
 """The five scenarios under examples/failures."""
 
 import json
+import re
+import shlex
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -77,6 +80,19 @@ def variant(scenario, name):
 def break_after_a_good_sync(platform, scenario):
     platform.sync(variant(scenario, "good"))
     platform.sync(variant(scenario, "broken"), fails=True)
+
+
+def test_the_commands_in_the_readme(gitops, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FAILURES, tmp_path / "failures"))
+    for block in re.findall(r"```sh\n(.*?)```", (FAILURES / "README.md").read_text(), re.DOTALL):
+        for line in block.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "cp":
+                shutil.copytree(*arguments[1:], dirs_exist_ok=True)
+                continue
+            if "--state" in arguments:
+                *arguments, _, gitops.state = arguments
+            assert gitops(*arguments).code == int("exits 1" in line), line
 
 
 def test_every_scenario_is_tested():

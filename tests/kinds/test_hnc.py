@@ -36,6 +36,7 @@ def test_nested_anchors_and_what_they_inherit(platform):
 def test_a_subnamespace_is_healed_and_goes_with_its_anchor(platform):
     platform.sync(TREE | {"role.yaml": role("reader", "root")})
     platform.live("delete", "namespace", "team")
+    platform.sync()
     platform.live("patch", "ns", "dev", "-p", '{"metadata": {"annotations": null, "labels": null}}')
     platform.sync()
     assert (depths(platform, "dev")["root"], platform.names("roles", "team")) == (2, ["reader"])
@@ -58,9 +59,10 @@ def test_an_anchor_does_not_take_over_a_namespace(platform):
     assert depths(platform, "dev")["team"] == 1
 
 
-def test_an_anchor_with_children_is_deleted_only_if_it_cascades(platform):
+def test_an_anchor_with_children_is_not_deleted(platform):
     full = [namespace("full"), hierarchy("full", parent="dev")]
     platform.sync(TREE | {"full.yaml": full})
+    assert platform.get("hierarchyconfiguration", "hierarchy", "dev")["status"]["children"] == ["full"]
     platform.sync({"dev.yaml": None}, fails=True)
     assert "is not a leaf" in platform.problems("SubnamespaceAnchor", "dev")[0]["message"]
     platform.sync({"full.yaml": namespace("full")})
@@ -174,3 +176,22 @@ def test_a_bad_configuration(platform, resources, reason):
     platform.sync({"config.yaml": hnc_configuration(*resources)}, fails=True)
     [problem] = platform.problems("HNCConfiguration", "config")
     assert (problem["reason"], problem["field"]) == (reason, f"spec.resources[{len(resources) - 1}]")
+
+
+def test_cascading_deletion_leaves_a_full_namespace_without_its_parent(platform):
+    cascading = hierarchy("root", allowCascadingDeletion=True)
+    full = [namespace("full"), hierarchy("full", parent="dev")]
+    platform.sync(TREE | {"root.yaml": [namespace("root"), cascading], "full.yaml": full})
+    platform.sync({"dev.yaml": None}, fails=True)
+    assert platform.result("SubnamespaceAnchor", "dev")["result"] == "synced"
+    assert {"dev", "full"} & set(platform.names("namespaces")) == {"full"}
+    assert platform.conditions("hierarchyconfiguration", "hierarchy", "full") == {
+        "ActivitiesHalted": "True/ParentMissing"
+    }
+
+
+def test_an_anchor_does_not_stay_ok_when_its_label_stops_being_managed(platform):
+    platform.sync(TREE | {".gitops.yaml": SETTINGS, "dev.yaml": anchor("dev", "team", labels=pairs(env="dev"))})
+    platform.sync({".gitops.yaml": None}, fails=True)
+    assert platform.get("subns", "dev", "team")["status"]["status"] == "Forbidden"
+    assert platform.get("namespace", "dev")["metadata"]["labels"]["env"] == "dev"

@@ -156,6 +156,12 @@ def test_an_applied_hook_is_not_rehearsed_again():
     assert cluster.rehearse(with_status(PLANE, postCreateHooks=APPLIED)) == ([], [])
 
 
+def test_a_template_that_the_operator_cannot_parse_warns():
+    assert Cluster().rehearse(b.hook("setup", b.config_map("a", key="{{or .A `x`}}"))) == ([], [])
+    quoted = b.hook("setup", b.config_map("a", key='{{or .A "x"}}'))
+    assert Cluster().rehearse(quoted) == ([("warning", "spec.templates[0].data.key")], [])
+
+
 def test_the_operators_own_stateful_set_is_left_alone():
     cluster = Cluster(b.manifest("apps/v1", "StatefulSet", "splunk-logs-standalone", "default"))
     assert [child.partition("/")[0] for child in cluster.rehearse(SPLUNK)[1]] == ["Service", "Service"]

@@ -64,6 +64,14 @@ def _fields_on(namespace: str, labels: Object, annotations: Object) -> Child:
     return Child(body, (Origin("", "spec"),), owner_reference=False, shared=True, independent=True)
 
 
+def _marks_on_parent(namespace: str, parent: str, context: Context) -> list[Child]:
+    if not parent or context.get(namespace_ref(parent)) is None:
+        return []
+    labels = {} if context.get(tree.hierarchy_ref(parent)) else _tree_labels([parent])  # else it labels itself
+    annotations = {} if tree.anchored_in(namespace, context) else {tree.HAS_FULL_CHILDREN: "true"}
+    return [_fields_on(parent, labels, annotations)] if labels or annotations else []
+
+
 class HierarchyConfigurationKind(Kind[HierarchyConfiguration]):
     info = HIERARCHY
     model = HierarchyConfiguration
@@ -100,17 +108,11 @@ class HierarchyConfigurationKind(Kind[HierarchyConfiguration]):
             return Outcome(problems=problems)
 
         children = [_fields_on(name, labels, _inherited(lineage, "annotations"))] if namespace else []
-        parent = live.spec.parent
-        if parent and context.get(tree.hierarchy_ref(parent)) is None and context.get(namespace_ref(parent)):
-            children.append(_fields_on(parent, _tree_labels([parent]), {}))  # a root with no hierarchy of its own
-        return Outcome([*children, *copies], problems)
+        return Outcome([*children, *_marks_on_parent(name, live.spec.parent, context), *copies], problems)
 
     def status(
         self, live: HierarchyConfiguration, outcome: Outcome, errors: Sequence[Problem], context: Context
     ) -> Object:
-        name = live.metadata.namespace
-        # Subnamespaces come in thousands, so each looks only at its own anchors.
-        find = tree.subnamespaces_of if tree.anchored_in(name, context) else tree.children_of
         conditions = [
             condition(
                 "ActivitiesHalted" if reason in _HALTING else "BadConfiguration",
@@ -120,7 +122,7 @@ class HierarchyConfigurationKind(Kind[HierarchyConfiguration]):
             )
             for reason in dict.fromkeys(problem.reason for problem in errors)
         ]
-        status = {"children": find(name, context), "conditions": conditions}
+        status = {"children": tree.children_of(live.metadata.namespace, context), "conditions": conditions}
         return {key: value for key, value in status.items() if value}
 
     def health(self, live: Object, context: Context) -> Health:

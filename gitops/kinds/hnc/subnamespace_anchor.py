@@ -50,7 +50,7 @@ def _placement_problems(anchor: SubnamespaceAnchor, state: object, context: Cont
         yield error("Forbidden", message, _NAME)
     elif (existing := context.get(namespace_ref(name))) and not _is_anchored(name, parent, context):
         other = tree.anchored_in(name, context)
-        if state != "Ok" or other:  # otherwise our own namespace lost its annotation, and is healed
+        if state not in ("Ok", "Forbidden") or other:  # else our own lost its annotation, and is healed
             whose = f"a subnamespace of {quoted(other)}" if other else "not a subnamespace"
             message = f"{_NAME}: cannot create a subnamespace using an existing namespace: {quoted(name)} is {whose}"
             yield error("Conflict", message, _NAME)

@@ -7,6 +7,7 @@ from gitops.model.identity import Object, Ref, dig, namespace_ref
 
 SUBNAMESPACE_OF = "hnc.x-k8s.io/subnamespace-of"
 INCLUDED = "hnc.x-k8s.io/included-namespace"
+HAS_FULL_CHILDREN = "hnc.gitops.sync/has-full-children"  # ours: it has children that no anchor of its own names
 DEPTH_SUFFIX = ".tree.hnc.x-k8s.io/depth"
 HIERARCHY_NAME = "hierarchy"
 EXCLUDED_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease", "hnc-system"})
@@ -39,12 +40,10 @@ def lineage(namespace: str, context: Context) -> dict[str, Object]:
     return found
 
 
-def subnamespaces_of(namespace: str, context: Context) -> list[str]:
+def children_of(namespace: str, context: Context) -> list[str]:
+    """Only the parent of a full namespace has to read every hierarchy in the cluster."""
+    if dig(context.get(namespace_ref(namespace)), "metadata", "annotations", HAS_FULL_CHILDREN):
+        hierarchies = context.list(HIERARCHY.group, HIERARCHY.kind)
+        return sorted(item["metadata"]["namespace"] for item in hierarchies if dig(item, "spec", "parent") == namespace)
     names = (anchor["metadata"]["name"] for anchor in context.list(ANCHOR.group, ANCHOR.kind, namespace))
     return sorted(name for name in names if anchored_in(name, context) == namespace)
-
-
-def children_of(namespace: str, context: Context) -> list[str]:
-    """Subnamespaces and full namespaces alike. This reads every hierarchy in the cluster."""
-    hierarchies = context.list(HIERARCHY.group, HIERARCHY.kind)
-    return sorted(item["metadata"]["namespace"] for item in hierarchies if dig(item, "spec", "parent") == namespace)

@@ -1,5 +1,6 @@
 """Render one string as a Go template that is not trusted."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
@@ -25,9 +26,15 @@ class UnknownVariables(Exception):
         self.names = names
 
 
-def check_syntax(source: str) -> None:
-    """Raises `BadTemplate`."""
+def check_syntax(source: str, *, within_json: bool) -> None:
+    """Raises `BadTemplate`. With `within_json` the source must also parse as the real operator gets it."""
     _compiled(source)
+    if within_json:
+        try:
+            _compiled(json.dumps(source, ensure_ascii=False))
+        except BadTemplate as cause:
+            advice = "write actions on one line, with backquotes"
+            raise BadTemplate(f"KubeFlex parses it as JSON, which escapes quotes and line breaks; {advice}") from cause
 
 
 def render(source: str, variables: Mapping[str, str]) -> str:

@@ -41,6 +41,6 @@ class PostCreateHookKind(Kind[PostCreateHook]):
                 if not text_at(template, key):
                     field = f"spec.templates[{index}].{key}"
                     yield error("Invalid", f"{field}: Required value", field)
-            renderer.check_syntax(template, f"spec.templates[{index}]")
+            renderer.check_syntax(template, f"spec.templates[{index}]", within_json=context.rehearsal)
         # The error belongs to each ControlPlane that uses the hook. This tells of it while none does.
         yield from (replace(problem, severity="warning") for problem in renderer.problems)

@@ -31,9 +31,9 @@ class HookRenderer:
         rendered = self._each_string(template, field, lambda text: go_template.render(text, self._variables))
         return rendered if len(self.problems) == known and not self._exhausted else None
 
-    def check_syntax(self, template: Object, field: str) -> None:
+    def check_syntax(self, template: Object, field: str, *, within_json: bool) -> None:
         def unchanged(text: str) -> str:
-            go_template.check_syntax(text)
+            go_template.check_syntax(text, within_json=within_json)
             return text
 
         self._each_string(template, field, unchanged)
