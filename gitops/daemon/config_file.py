@@ -61,7 +61,7 @@ class _Reader:
         except ValidationError as failure:
             for detail in failure.errors(include_url=False, include_input=False):
                 self._refuse(_explained(detail), *(step for step in detail["loc"] if step != "[key]"))
-            raise WrongUsage(*sorted(self.problems, key=lambda it: it.line or 0)) from None
+            raise WrongUsage(*sorted(self.problems, key=lambda it: (it.line or 0, it.column or 0))) from None
 
     def config(self, default_state: str, overrides: Mapping[str, str]) -> Config:
         written = self._written
@@ -174,7 +174,7 @@ def _contents(path: str) -> bytes:
 def _explained(detail: ErrorDetails) -> str:
     kind, steps = detail["type"], detail["loc"]
     if kind == "extra_forbidden":
-        known = _section_at(steps[:-1]).keys()
+        known = _section_at(steps[:-1]).written_names()
         return "unknown setting" + (did_you_mean(str(steps[-1]), known) or f"; there are {', '.join(known)}")
     if kind in ("missing", "too_short", "string_too_short"):
         return "is required" if kind == "missing" else "must not be empty"

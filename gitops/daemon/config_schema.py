@@ -49,10 +49,10 @@ class Section(BaseModel):
     def _empty_means_absent(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return {} if data is None else data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.keys()}
+        return {key: value for key, value in data.items() if value is not None or key not in cls.written_names()}
 
     @classmethod
-    def keys(cls) -> list[str]:
+    def written_names(cls) -> list[str]:
         return [to_camel(name) for name in cls.model_fields]
 
 
