@@ -83,13 +83,13 @@ def _roots(overlays: dict[str, tuple[Job, bool]], renders: Renders) -> list[Job]
 def _chart_job(
     mount: Mount, directory: str, configuration: Configuration, remotes: Remotes, vault: Vault, renders: Renders
 ) -> Job | None:
-    """A chart that nothing declares is rendered with its own values, under its own name."""
+    """A chart that nothing declares is rendered with its own values, as a release named after its directory."""
     anchor = Position(join(directory, CHART_NAME), 1, 1)
     try:
         if is_library(mount, directory):
             renders.skipped.append(Skipped(anchor.file, "a library chart"))
             return None
-        written = name_of(mount, directory) or posixpath.basename(directory)
+        written = posixpath.basename(directory) or name_of(mount, directory)
     except Refused as refusal:
         renders.problems += refusal.problems
         return None
