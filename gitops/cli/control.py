@@ -60,10 +60,11 @@ def resume(state: str, environment: str) -> None:
 @click.command(short_help="Go back to an earlier good commit, and stay there until resumed.")
 @click.argument("number", metavar="[RUN]", type=click.IntRange(min=1), required=False)
 @_reason
+@click.option("--no-sync", is_flag=True, help="Only pin it, and leave the rest to the next sync.")
 @click.option("--timeout", type=Duration(), default="2m", show_default=True, help="How long to wait for the result.")
 @store_options
 @output_option("text", "json")
-def rollback(number: int | None, reason: str | None, output: str, **flags: Any) -> None:
+def rollback(number: int | None, reason: str | None, no_sync: bool, output: str, **flags: Any) -> None:
     """Pin the environment to the commit of RUN, as `gitops history` numbers them, and sync it.
 
     The default is the last commit that synced before the one in place. Drift is healed meanwhile, and new commits
@@ -76,11 +77,15 @@ def rollback(number: int | None, reason: str | None, output: str, **flags: Any) 
 
     options = _options(**flags)
     with _existing(options.state, options.environment) as store:
-        run, since = holding.good_run(store, number), store.next_run_number()
-        by_poller = holding.pin(store, run, reason)
-    pinned = f"Pinned {options.environment} to {str(run.sha)[:7]}, of run {run.number}, until `gitops resume`"
-    click.echo(pinned, err=output != "text")
-    report = wait_for(options, run.sha, lambda _sha: None, since) if by_poller else sync(options)
+        run = holding.good_run(store, number)
+        sha = str(run.sha)
+        first = holding.pin(store, sha, reason)
+        pinned = f"Pinned {options.environment} to {sha[:7]}, of run {run.number}, until `gitops resume`"
+        click.echo(pinned, err=output != "text")
+        if no_sync:
+            return
+        by_poller = holding.poller_takes_up(store, sha, first)
+    report = wait_for(options, sha, lambda _sha: None, first) if by_poller else sync(options)
     print_report(report, output)
     sys.exit(report.exit_code())
 

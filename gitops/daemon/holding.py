@@ -52,16 +52,22 @@ def good_run(store: EnvironmentStore, number: int | None) -> Run:
     return found
 
 
-def pin(store: EnvironmentStore, run: Run, reason: str | None) -> bool:
-    """Whether a poller has taken it up. If so it is left to sync it, because it has the environment's own settings."""
-    assert run.sha
-    polled, first_new = known(store).interval is not None, store.next_run_number()
-    store.update(suspended=f"rolled back to {run.sha[:7]}" + (f": {reason}" if reason else ""), pinned=run.sha)
+def pin(store: EnvironmentStore, sha: str, reason: str | None) -> int:
+    """Gives the number of the first run that can answer for it. A poller makes none for the commit in place."""
+    in_place = [run.number for run in store.runs(limit=1) if run.sha == sha and not _is_dirty(run)]
+    first = min(in_place, default=store.next_run_number())
+    store.update(suspended=f"rolled back to {sha[:7]}" + (f": {reason}" if reason else ""), pinned=sha)
+    return first
+
+
+def poller_takes_up(store: EnvironmentStore, sha: str, first: int) -> bool:
+    """If one does, the sync is left to it, because it has the environment's own settings and credentials."""
 
     def has_begun() -> bool:
-        return any(it.number >= first_new for it in store.runs(limit=1, sha=run.sha))
+        return any(run.number >= first for run in store.runs(limit=1, sha=sha))
 
-    return polled and (_within(_POLLER_SECONDS, has_begun) or store.lease_holder() is not None)
+    is_polled = known(store).interval is not None
+    return is_polled and (_within(_POLLER_SECONDS, has_begun) or store.lease_holder() is not None)
 
 
 def _is_dirty(run: Run) -> bool:

@@ -1,0 +1,149 @@
+"""Single polls and chores, driven by hand in this process."""
+
+import gc
+import logging
+import sqlite3
+import threading
+import time
+import tracemalloc
+from contextlib import closing
+
+import pytest
+
+from gitops.daemon import logs, retries
+from gitops.daemon.chores import Chore, Timetable
+from gitops.daemon.drift import Drift
+from gitops.daemon.poller import Poller
+from gitops.daemon.upstream import Upstream
+from gitops.model.options import SyncOptions
+from gitops.model.problem import Refused, error
+from gitops.pipeline import run
+from gitops.pipeline.recorder import Audience
+from state.store import Store
+from tests.daemon.support import BROKEN, live_value, settings, until
+
+
+@pytest.fixture
+def polling(gitops):
+    """Gives an upstream, and a function that polls it and gives the runs that this made."""
+    with Store.open(str(gitops.state), "write") as store:
+
+        def make(repo, **options):
+            upstream = Upstream(
+                SyncOptions(str(repo), state=str(gitops.state), **options), store.environment("default")
+            )
+            runs = []
+            poller = Poller(store, upstream, Drift((), print), 30, Audience(), logs.Log("default"), runs.append)
+
+            def poll():
+                runs.clear()
+                poller.poll(responsible=True)
+                return runs
+
+            return upstream, poll
+
+        yield make
+
+
+def test_a_fault_is_logged_recorded_and_survived(polling, gitops, repo, monkeypatch, caplog):
+    repo.commit(settings(1))
+    _, poll = polling(repo)
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "execute", lambda *_: {}["a-secret-value"])
+        (report,) = poll()
+        assert poll() == []
+    assert report.problems[0].reason == "InternalError"
+    assert "KeyError" in gitops("status").out
+    (record,) = [record for record in caplog.records if record.levelno == logging.ERROR]
+    written = logs._JsonLines().format(record)
+    assert "test_polls.py" in written and "a-secret-value" not in written
+    assert poll()[0].outcome == "succeeded"
+
+
+def test_an_earlier_fetch_never_undoes_what_someone_else_synced(polling, gitops, repo, remote, tmp_path):
+    repo.commit(settings(1))
+    upstream, poll = polling(remote.repo)
+    upstream.fetch()
+    poll()
+    repo.commit(settings(2))
+    gitops.sync(code=0, env={"GITOPS_CACHE": str(tmp_path / "another machine")})
+    assert poll() == []
+    repo.commit(settings(3))
+    gitops.sync(code=0, env={"GITOPS_CACHE": str(tmp_path / "another machine")})
+    remote.intercept = lambda handler: handler.answer(503, {})
+    upstream.fetch()
+    assert poll()[0].stopped == "unavailable"
+    assert live_value(gitops) == "3"
+
+
+def test_rebind_spares_only_the_first_poll_from_pruning(polling, gitops, repo):
+    repo.commit(settings(1) | settings(1, "extra"))
+    gitops.sync(repo, code=0)
+    _, poll = polling(repo, rebind=True)
+    poll()
+    repo.commit({"extra.yaml": None})
+    assert poll()[0].counts["delete"] == 1
+
+
+@pytest.mark.parametrize("files", [settings(1), BROKEN], ids=["healthy", "failing"])
+def test_idle_polls_grow_neither_memory_nor_the_store(polling, gitops, repo, files):
+    def size_after(polls):
+        for _ in range(polls):
+            upstream.fetch()
+            assert poll() == []
+        gc.collect()
+        with closing(sqlite3.connect(gitops.state)) as database:
+            rows = sum(line.startswith("INSERT") for line in database.iterdump())
+        return rows, tracemalloc.get_traced_memory()[0]
+
+    repo.commit(files)
+    upstream, poll = polling(repo)
+    poll()
+    size_after(5)
+    tracemalloc.start()
+    try:
+        (rows, memory), (rows_later, memory_later) = size_after(10), size_after(40)
+    finally:
+        tracemalloc.stop()
+    assert rows_later == rows
+    assert memory_later - memory < 40 * 2000
+
+
+def test_a_failing_url_is_asked_at_doubling_intervals(monkeypatch):
+    answers, asked = {}, []
+    backoff = retries.Retries(answers, interval=1)
+    for second in range(40):
+        monkeypatch.setattr(retries.time, "monotonic", lambda second=second: second)
+        backoff.release()
+        assert ("good", None) not in answers
+        answers["good", None] = []
+        if ("bad", None) not in answers:
+            answers["bad", None] = Refused(error("FetchFailed", "down"))
+            asked.append(second)
+        backoff.hold()
+    assert asked == [0, 1, 3, 7, 15, 25, 35]
+    backoff.forget()
+    assert not answers
+
+
+def test_wakes_during_a_round_become_one_more_round_even_after_a_fault():
+    rounds, go_on = [], threading.Event()
+
+    def work():
+        rounds.append(len(rounds))
+        go_on.wait()
+        raise RuntimeError
+
+    timetable = Timetable()
+    chore = Chore(timetable, logs.Log(), "test", work)
+    chore.wake_in(3600)
+    chore.wake_in(0)
+    chore.wake_in(3600)
+    until(lambda: rounds, "the first round")
+    for _ in range(10):
+        chore.wake()
+    go_on.set()
+    assert chore.rest_by(time.monotonic() + 60)
+    assert rounds == [0, 1]
+    chore.stop()
+    timetable.close()
