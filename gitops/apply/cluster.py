@@ -15,7 +15,7 @@ from gitops.apply.writer import Fallout
 from gitops.kinds.registry import controller, kind_infos
 from gitops.model.equality import differs
 from gitops.model.identity import NAMESPACE, Object, Ref, dig
-from gitops.model.problem import Problem, Refused, errors, warning
+from gitops.model.problem import Problem, Refused, error, errors, warning
 from gitops.model.secrets import holds_secret
 from gitops.plan.desired import provisions_of
 from gitops.targets.cluster.target import ClusterTarget
@@ -104,7 +104,13 @@ class ClusterWriter:
             unit.gone, unit.left = False, True
 
     def fallout(self, unit: Unit, live: Object | None) -> Fallout:
-        return self._rehearsal.fallout(unit.ref, live) if live else Fallout()
+        try:
+            return self._rehearsal.fallout(unit.ref, live) if live else Fallout()
+        except Refused as refusal:
+            # A read that fails only weakens a rehearsal, but it stops a deletion.
+            cause = refusal.__cause__ if isinstance(refusal.__cause__, Refused) else refusal
+            unseen = "cannot see all that deleting it would take"
+            raise Refused(*(error(found.reason, f"{unseen}: {found.message}") for found in cause.problems)) from refusal
 
     def cause_in_git(self, ref: Ref) -> Ref | None:
         return None  # the operators know whose child an object is; this tool does not

@@ -52,7 +52,11 @@ class Pruner:
         try:
             live = self._live[unit] = self._writer.target.get(unit.ref)
         except Refused as refusal:
-            unit.add(*refusal.problems)
+            never_written = unit.uid is None and unit.record is not None and unit.record.result == "failed"
+            if never_written and all(problem.reason == "Forbidden" for problem in refusal.problems):
+                unit.gone = True  # or taking a forbidden object out of Git again would not end its failure
+            else:
+                unit.add(*refusal.problems)
             return
         if in_doubt and unit.uid and not unit.left:
             return

@@ -213,6 +213,27 @@ def test_the_rules_of_an_aggregated_role_are_left_to_its_controller(cluster, env
     assert not changes(env.apply(role))
 
 
+@pytest.mark.parametrize("made_by_kubectl", [False, True])
+def test_a_strategy_can_be_changed_despite_its_old_defaults(cluster, run, proxy, home, made_by_kubectl):
+    if made_by_kubectl:
+        cluster.kubectl("create", "-f", "-", stdin=json.dumps(deployment(home)))
+    run().apply(deployment(home))
+    body = deployment(home, strategy={"type": "Recreate"})
+    for env in (run(dry_run=True), run(), run(proxy.kubeconfig)):
+        assert env.apply(body).after["spec"]["strategy"] == {"type": "Recreate"}
+    assert not any(request.writes for request in proxy.take())
+
+
+def test_a_dry_run_foresees_what_recreating_changes(run, home):
+    def job(image):
+        pod = {"restartPolicy": "Never", "containers": [{"name": "migrate", "image": image}]}
+        return manifest("batch/v1", "Job", "migrate", home, spec={"template": {"spec": pod}})
+
+    run().apply(job("db:1"))
+    foreseen, written = (env.apply(job("db:2"), force=True) for env in (run(dry_run=True), run()))
+    assert changes(foreseen).keys() == changes(written).keys()
+
+
 def test_the_servers_warnings_are_passed_on(cluster, env):
     home = env.apply(namespace(unique(), labels={"pod-security.kubernetes.io/warn": "restricted"})).after
     (problem,) = env.apply(deployment(home["metadata"]["name"])).warnings

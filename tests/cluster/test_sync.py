@@ -245,6 +245,7 @@ def test_the_documented_role_is_enough(cluster, gitops, sync, home, tmp_path):
     run = sync({"b.yaml": manifest("v1", "ServiceAccount", "robot", home)}, *tenant)
     assert run.causes("ServiceAccount/robot")[0][0] == "Forbidden"
     assert [event["reason"] for event in events_in(cluster, home)] == ["Forbidden"]
+    assert sync({"b.yaml": None}, *tenant).code == 0
     assert gitops("get", "configmaps", "-n", home).code == 0
 
 

@@ -8,10 +8,12 @@ from tests.support.clusters import (
     deployment,
     edit,
     events_in,
+    grant,
     manifest,
     namespace,
     put,
     read,
+    remove,
     unique,
     widget,
     widget_crd,
@@ -183,6 +185,29 @@ def test_what_lives_in_an_anchors_namespace_waits_for_the_operator(cluster, sync
 
     run = sync({"a.yaml": config_map(child)})
     assert run.results[f"SubnamespaceAnchor/{child}"] == "none kept"
+
+
+def test_what_rights_hide_is_a_warning_for_a_write_and_stops_a_deletion(cluster, sync, home):
+    grant(cluster, home, [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])
+    body, tenant = anchor(home), ("--context", "tenant", "--timeout", "0")
+    name = f"SubnamespaceAnchor/{body['metadata']['name']}"
+    run = sync({"a.yaml": body, "b.yaml": config_map(home)}, *tenant)
+    assert (run.code, "not rehearsed in full" in run.said(name)) == (0, True)
+    run = sync({"a.yaml": None}, *tenant)
+    assert (run.results[name], "cannot see all" in run.said(name)) == ("delete failed", True)
+    assert read(cluster, body)
+
+
+def test_a_control_plane_goes_with_what_its_operator_made_but_not_with_more(cluster, sync, home):
+    plane = control_plane()
+    name, system = f"ControlPlane/{plane['metadata']['name']}", f"{plane['metadata']['name']}-system"
+    sync({"a.yaml": plane, "b.yaml": config_map(home)}, "--timeout", "0")
+    put(cluster, namespace(system), "kubeflex")
+    put(cluster, config_map(system, "from-a-hook"), "kubeflex")
+    theirs = put(cluster, config_map(system, "by-hand"))
+    assert sync({"a.yaml": None}).results[name] == "none kept"
+    remove(cluster, theirs)
+    assert sync().results[name] == "delete synced"
 
 
 def test_a_release_of_an_uninstallable_promise_fails_and_a_failed_fetch_only_warns(cluster, sync):

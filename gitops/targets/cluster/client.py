@@ -93,7 +93,7 @@ class Client:
                 return _reply(self.send("GET", "/version", seconds=_CONNECT_SECONDS)).body
             except HTTPError as failure:
                 cause = _transport_cause(failure)
-                if attempt >= 3 or isinstance(failure, SSLError) or "timed out" in cause:
+                if attempt >= (2 if "timed out" in cause else 3) or isinstance(failure, SSLError):
                     break
                 time.sleep(_backoff(attempt))
             except ApiError as failure:

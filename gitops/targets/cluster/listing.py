@@ -40,8 +40,8 @@ def list_objects(
             items, query, restarts = [], first, restarts + 1
             continue
         for item in page.get("items") or ():
-            if metadata_only:
-                item["metadata"].pop("managedFields", None)
+            for entry in item["metadata"].get("managedFields") or () if metadata_only else ():
+                entry.pop("fieldsV1", None)  # most of the bulk, and only the manager's name is of use
             items.append(head | {"metadata": item["metadata"]} if metadata_only else head | item)
         if not (token := page["metadata"].get("continue")):
             return Listing(items, page["metadata"].get("resourceVersion", ""))

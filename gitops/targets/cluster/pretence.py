@@ -10,9 +10,7 @@ from gitops.model.problem import Refused, errors
 from gitops.targets.cluster.body import with_metadata
 from gitops.targets.cluster.client import ApiError
 from gitops.targets.cluster.discovery import GroupKind
-from gitops.targets.cluster.fieldsets import entries, is_ours, our_fields, paths
-from gitops.targets.cluster.takeover import without_dropped
-from gitops.targets.embedded.merge import Merger
+from gitops.targets.cluster.takeover import merged_here
 from gitops.targets.interface import Written
 from gitops.validation.catalog import builtin_type, crd_kind_info
 
@@ -76,7 +74,7 @@ class Pretence:
         from gitops.validation.admission import admit
 
         crd = self.crds.get(Ref.of(body).group_kind)
-        stored, problems = admit(body if live is None else _merged(live, previous, body), live, crd)
+        stored, problems = admit(body if live is None else merged_here(live, previous, body), live, crd)
         if errors(problems):
             raise Refused(*problems)
         checked = crd is not None or builtin_type(body["apiVersion"], body["kind"]) is not None
@@ -85,11 +83,3 @@ class Pretence:
 
 def newborn(body: Object) -> Object:
     return with_metadata(body, uid=str(uuid.uuid4()), resourceVersion="0", generation=1, creationTimestamp=timestamp())
-
-
-def _merged(live: Object, previous: Object | None, body: Object) -> Object:
-    others = [entry for entry in entries(live) if not is_ours(entry)]
-    remaining = without_dropped(live, set(paths(our_fields(live))), body, others)
-    last = None if entries(live) else previous  # what was only pretended has no managed fields
-    merged: Object = Merger(body["kind"], built_in=False).merge(remaining, last, body)
-    return merged

@@ -110,9 +110,7 @@ class ClusterReader:
             if ref.group_kind == NAMESPACE:
                 held |= self._pretence.over(self._inhabitants(ref.name), None, ref.name)
             elif ref.group_kind == CRD and (info := crd_kind_info(live)):
-                resource = self._resource((info.group, info.kind))
-                items = list_objects(self._client, resource, None, metadata_only=True).items if resource else []
-                held |= self._pretence.over(items, (info.group, info.kind), None)
+                held |= self._pretence.over(self._resources_of(info), (info.group, info.kind), None)
         gone = self._census.deleted
         return [without_last_applied(held[key]) for key in sorted(held) if held[key]["metadata"]["uid"] not in gone]
 
@@ -155,6 +153,12 @@ class ClusterReader:
 
         singly = [ref for ref in refs if ref.namespace in forbidden and addressable(ref.name)] if forbidden else []
         return items + [item for item in concurrently(read, singly) if item]
+
+    def _resources_of(self, info: KindInfo) -> builtins.list[Object]:
+        resource = self._resource((info.group, info.kind))
+        if resource is None or resource.info.plural != info.plural:  # another CRD may have taken the kind's name
+            return []
+        return list_objects(self._client, resource, None, metadata_only=True).items
 
     def _inhabitants(self, namespace: str) -> builtins.list[Object]:
         if broken := sorted(self._discovery.broken):

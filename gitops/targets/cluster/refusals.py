@@ -86,7 +86,7 @@ def _causes(failure: ApiError) -> Iterator[tuple[str | None, str]]:
     causes = [(cause.get("field"), str(cause.get("message") or "")) for cause in failure.causes]
     for field, text in dict.fromkeys(causes):
         if text and not (_NOT_CHECKED in text and len(causes) > 1):
-            yield None if field in ("", "<nil>") else field, text
+            yield None if field in ("", "<nil>", "[]") else field, text
 
 
 def _cause_problem(field: str | None, text: str) -> Problem:

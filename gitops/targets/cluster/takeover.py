@@ -5,7 +5,7 @@ Server-side apply removes a field only when its last manager lets go, and `kubec
 
 from typing import NamedTuple
 
-from gitops.model.identity import Object
+from gitops.model.identity import Object, Ref, dig
 from gitops.targets.cluster.fieldsets import (
     MANAGER,
     Path,
@@ -17,6 +17,8 @@ from gitops.targets.cluster.fieldsets import (
     steps_to,
     without,
 )
+from gitops.targets.embedded.merge import Merger
+from gitops.validation.catalog import builtin_kinds
 
 _KUBECTL_APPLY = ("kubectl-client-side-apply", "kubectl-last-applied")
 
@@ -31,7 +33,8 @@ def plan_takeover(live: Object, body: Object) -> Takeover | None:
     ours = set(paths(our_fields(live)))
     others = [entry for entry in entries(live) if not is_ours(entry)]
     dropped = _absent(ours, body) if others else set()
-    taken: set[Path] = set()
+    obsolete = _obsolete_defaults(live, body)
+    taken = set(obsolete)
     kept = []
     for entry in others:
         theirs = set(paths(entry.get("fieldsV1") or {}))
@@ -44,6 +47,7 @@ def plan_takeover(live: Object, body: Object) -> Takeover | None:
             given = {path for path in theirs if any(path[: len(top)] == top for top in shared)}
         else:
             given = set()  # another applier states that it wants the field
+        given |= theirs & obsolete
         given = {path for path in given if path[:1] != ("f:status",)}
         taken |= given
         if theirs - given:
@@ -64,6 +68,26 @@ def without_dropped(live: Object, owned: set[Path], body: Object, others: list[O
             gone.add(steps_to(live, top))
     result: Object = without(live, filter(None, gone))
     return result
+
+
+def merged_here(live: Object, previous: Object | None, body: Object) -> Object:
+    """What the body's apply would give, without the server's defaults and with less knowledge of its lists."""
+    others = [entry for entry in entries(live) if not is_ours(entry)]
+    remaining = without_dropped(live, set(paths(our_fields(live))), body, others)
+    last = None if entries(live) else previous  # what was only pretended has no managed fields
+    merger = Merger(body["kind"], built_in=Ref.of(body).group_kind in builtin_kinds())
+    merged: Object = merger.merge(remaining, last, body)
+    return merged
+
+
+def _obsolete_defaults(live: Object, body: Object) -> set[Path]:
+    """The server filled in `rollingUpdate`, and refuses any other strategy for as long as that is there."""
+    for name in ("strategy", "updateStrategy") if Ref.of(body).group == "apps" else ():
+        wanted, filled = dig(body, "spec", name), dig(live, "spec", name, "rollingUpdate")
+        if filled and dig(wanted, "type") in ("Recreate", "OnDelete") and "rollingUpdate" not in wanted:
+            top = ("f:spec", f"f:{name}", "f:rollingUpdate")
+            return {top, *((*top, f"f:{key}") for key in filled)}
+    return set()
 
 
 def _absent(owned: set[Path], body: Object) -> set[Path]:

@@ -11,13 +11,7 @@ from gitops.model.equality import differs, same
 from gitops.model.identity import Object, Ref
 from gitops.model.ownership import Owner, owner_id
 from gitops.model.problem import Problem, Refused, error, errors, warning
-from gitops.targets.cluster.body import (
-    clearing_old_defaults,
-    keeping_live_values,
-    prepared,
-    with_marks_of,
-    with_metadata,
-)
+from gitops.targets.cluster.body import keeping_live_values, prepared, with_marks_of, with_metadata
 from gitops.targets.cluster.client import ApiError, Client, Reply
 from gitops.targets.cluster.diagnosis import diagnose
 from gitops.targets.cluster.discovery import Resource
@@ -25,7 +19,7 @@ from gitops.targets.cluster.drift import find_drift, is_settled
 from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fields, paths
 from gitops.targets.cluster.masking import without_last_applied, without_secrets
 from gitops.targets.cluster.refusals import problems_of, refused
-from gitops.targets.cluster.takeover import Takeover, plan_takeover, without_dropped
+from gitops.targets.cluster.takeover import Takeover, merged_here, plan_takeover, without_dropped
 from gitops.targets.embedded.target import NEVER_RECREATED
 from gitops.targets.interface import Write, Written
 
@@ -129,9 +123,6 @@ class Applier:
         except ApiError as failure:
             raise refused(failure, f"read {self._ref}") from None
 
-    def _body_for(self, live: Object) -> Object:
-        return clearing_old_defaults(keeping_live_values(self._body, live, self._write.ignored_fields), live)
-
     def _create(self) -> Written:
         try:
             reply = self._patch(with_metadata(self._body, resourceVersion=_NO_OBJECT_HAS), self._dry_run)
@@ -144,7 +135,7 @@ class Applier:
 
     def _update(self, live: Object) -> Written:
         check_owner(live, self._ref, self._owner, self._write)
-        body = self._body_for(live)
+        body = keeping_live_values(self._body, live, self._write.ignored_fields)
         unchanged = Written(shown := without_last_applied(live), shown)
         if is_settled(body, live):
             return unchanged
@@ -162,7 +153,12 @@ class Applier:
 
     def _foresee_takeover(self, live: Object, body: Object, takeover: Takeover) -> Reply:
         """Two writes cannot be chained in a dry run, so send their joint result, for the server to default."""
-        applied = self._patch(_guarded(body, live), dry_run=True).body
+        try:
+            applied = self._patch(_guarded(body, live), dry_run=True).body
+        except ApiError as failure:
+            if failure.code != 422:
+                raise
+            applied = merged_here(live, None, body)  # perhaps only the fields that are to go stand in its way
         others = [entry for entry in takeover.managed_fields if not is_ours(entry)]
         result = without_dropped(applied, takeover.taken, body, others)
         result = with_metadata(result, managedFields=entries(live), resourceVersion=live["metadata"]["resourceVersion"])
@@ -170,7 +166,7 @@ class Applier:
         return reply._replace(body=with_metadata(reply.body, managedFields=entries(applied)))
 
     def _after_refusal(self, failure: ApiError, live: Object | None) -> Written:
-        body = self._body if live is None else self._body_for(live)
+        body = self._body if live is None else keeping_live_values(self._body, live, self._write.ignored_fields)
         problems = diagnose(failure, body, live, lambda rest: self._patch(rest, dry_run=True))
         if live is not None and may_recreate(self._write, problems):
             return self._recreate(live)
