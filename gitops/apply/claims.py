@@ -49,6 +49,17 @@ class Claims:
                 problems.append(error("Duplicate", f"{ref} is defined twice: {' and '.join(ways)}", "metadata.name"))
         return replaced, problems
 
+    def sharer(self, child: Produced) -> str:
+        """The manager for a shared child's fields: another parent's, if that gives the very same ones.
+
+        So thousands of siblings cost one entry. When that parent lets go, the object changes and the others rerun.
+        """
+        own, stored = manager_of(child), self._target.objects.get(child.slot[1])
+        if stored is None or own in stored.applied:
+            return own
+        others = (manager for manager, _ in parents_in(stored.applied, shared=True))
+        return next((manager for manager in others if same(stored.applied[manager], child.body)), own)
+
     def overrides_git(self, child: Produced) -> list[Problem]:
         """A shared child must not give a field another value than the object's own manifest does."""
         ref = Ref.of(child.body)

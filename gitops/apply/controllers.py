@@ -119,7 +119,7 @@ class Attempt:
             replacing, problems = self._claims.settle(ref, manager, self._root)
             write = Write(body, force=dig(body, "metadata", "annotations", FORCE) == "true")
             return self._target.prepare(write, manager, replacing, whole_spec), problems
-        candidate = self._target.prepare(Write(body), manager)
+        candidate = self._target.prepare(Write(body), self._claims.sharer(child))
         if candidate.before is None and not self._target.is_external(ref):
             stored = Stored(candidate.stored.body, {**candidate.stored.applied, MADE_FOR_SHARING: {}})
             candidate = candidate._replace(stored=stored)

@@ -59,4 +59,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gitops(prog_name="gitops")
+    try:
+        gitops(prog_name="gitops")
+    finally:
+        gc.freeze()  # nor on the way out

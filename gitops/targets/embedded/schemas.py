@@ -1,6 +1,8 @@
 """Which kinds the embedded target knows, and what it checks each one against."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from gitops.kinds.registry import kind_infos
@@ -24,9 +26,10 @@ class Schemas:
         self._objects, self._declared, self._refuse_unknown = objects, declared, refuse_unknown
         self._by_group: dict[str, dict[str, tuple[KindInfo, Object]]] = {}
 
-    def forget(self) -> None:
+    def forget(self, crd: Ref) -> None:
         """Call this when a CRD may have changed."""
-        self._by_group.clear()
+        self._by_group.pop(_group_of(crd.name), None)
+        self._crds[_group_of(crd.name)].add(crd)
 
     def kind_info(self, group: str, kind: str) -> KindInfo | None:
         known = builtin_kinds().get((group, kind)) or kind_infos().get((group, kind))
@@ -34,7 +37,7 @@ class Schemas:
 
     def kinds(self) -> list[KindInfo]:
         names = [crd.name for crd in self._objects.of_kind(*CRD)] + [manifest.name for manifest in self._declared]
-        groups = sorted({name.partition(".")[2] for name in names})
+        groups = sorted({_group_of(name) for name in names})
         defined = (info for group in groups for info, _ in self._defined(group).values())
         by_kind = {(info.group, info.kind): info for info in defined}
         return list({**builtin_kinds(), **by_kind, **kind_infos()}.values())
@@ -62,11 +65,23 @@ class Schemas:
         return Verdict(body, problems, False)
 
     def live_crds(self, group: str) -> list[Ref]:
-        return [crd for crd in self._objects.of_kind(*CRD) if crd.name.partition(".")[2] == group]
+        return sorted(crd for crd in self._crds.get(group, ()) if self._objects.stamp(crd))
+
+    @cached_property
+    def _crds(self) -> dict[str, set[Ref]]:
+        """By group, each CRD that exists or has existed in this run."""
+        by_group = defaultdict(set)
+        for crd in self._objects.of_kind(*CRD):
+            by_group[_group_of(crd.name)].add(crd)
+        return by_group
 
     def _defined(self, group: str) -> dict[str, tuple[KindInfo, Object]]:
         if group not in self._by_group:
-            declared = [crd.document.body() for crd in self._declared if crd.name.partition(".")[2] == group]
+            declared = [crd.document.body() for crd in self._declared if _group_of(crd.name) == group]
             live = [stored.body for ref in self.live_crds(group) if (stored := self._objects.get(ref))]
             self._by_group[group] = {info.kind: (info, crd) for crd in declared + live if (info := crd_kind_info(crd))}
         return self._by_group[group]
+
+
+def _group_of(crd_name: str) -> str:
+    return crd_name.partition(".")[2]

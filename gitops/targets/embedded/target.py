@@ -184,8 +184,9 @@ class EmbeddedTarget:
         return self._bodies(self._contents(ref))
 
     def rollback(self, savepoint: int) -> None:
-        if any(ref.group_kind == CRD for ref in self.objects.changes_since(savepoint)):
-            self.schemas.forget()
+        for ref in self.objects.changes_since(savepoint):
+            if ref.group_kind == CRD:
+                self.schemas.forget(ref)
         self.objects.rollback(savepoint)
 
     def changes(self) -> LiveChanges:
@@ -216,7 +217,7 @@ class EmbeddedTarget:
     def _write(self, ref: Ref, stored: Stored | None) -> None:
         self.objects.put(ref, stored)
         if ref.group_kind == CRD:
-            self.schemas.forget()
+            self.schemas.forget(ref)
 
     def _bodies(self, refs: Collection[Ref]) -> builtins.list[Object]:
         self._backing.preload(refs)
