@@ -224,6 +224,31 @@ def test_a_strategy_can_be_changed_despite_its_old_defaults(cluster, run, proxy,
     assert not any(request.writes for request in proxy.take())
 
 
+def test_drift_is_healed_where_the_server_would_not_keep_both_versions(cluster, run, home):
+    service = manifest("v1", "Service", "web", home, spec={"ports": [{"port": 80}]})
+    probed = deployment(home, container={"livenessProbe": {"httpGet": {"port": 80}}})
+    theirs = {"livenessProbe": {"exec": {"command": ["true"]}}, "env": [{"name": "THEIRS", "value": "1"}]}
+    for body, patch in ((service, {"spec": {"ports": [{"port": 81}]}}), (probed, deployment(home, container=theirs))):
+        run().apply(body)
+        edit(cluster, body, patch, "intruder")
+        foreseen, written = run(dry_run=True).apply(body), run().apply(body)
+        assert changes(foreseen) == changes(written)
+        assert foreseen.drifted_by == written.drifted_by == ("intruder",)
+        assert not changes(run().apply(body))
+    assert [port["port"] for port in read(cluster, service)["spec"]["ports"]] == [80]
+    (container,) = read(cluster, probed)["spec"]["template"]["spec"]["containers"]
+    assert ("exec" in container["livenessProbe"], container["env"]) == (False, theirs["env"])
+    assert "livenessProbe" not in run().apply(deployment(home)).after["spec"]["template"]["spec"]["containers"][0]
+
+
+def test_a_custom_resources_map_can_be_emptied(run, home, group):
+    run().apply(widget_crd(group))
+    eventually(lambda: run().target.kind_info(group, "Widget"), "the kind")
+    run().apply(body := widget(group, home))
+    for env in (run(dry_run=True), run(), run()):
+        assert env.apply(body | {"spec": {}}).after["spec"] == {}
+
+
 def test_a_dry_run_foresees_what_recreating_changes(run, home):
     def job(image):
         pod = {"restartPolicy": "Never", "containers": [{"name": "migrate", "image": image}]}

@@ -52,6 +52,8 @@ def problems_of(failure: ApiError, body: Object, live: Object | None) -> list[Pr
         fields = ["metadata.namespace"]
     problems = [error(reason, safe(failure.message), fields[0] if fields else None)]
     unsaid = [(field, text) for field, text in _causes(failure) if text not in failure.message]
+    if reason != "AdmissionDenied":  # only a webhook puts anything new into the causes
+        return problems
     return problems + [replace(_cause_problem(field, safe(text)), reason=reason) for field, text in unsaid]
 
 

@@ -5,7 +5,7 @@ Server-side apply removes a field only when its last manager lets go, and `kubec
 
 from typing import NamedTuple
 
-from gitops.model.identity import Object, Ref, dig
+from gitops.model.identity import Object, Ref
 from gitops.targets.cluster.fieldsets import (
     MANAGER,
     Path,
@@ -32,9 +32,8 @@ def plan_takeover(live: Object, body: Object) -> Takeover | None:
     """On adoption, all that `kubectl apply` set. Later, what Git drops and the object's creator had also set."""
     ours = set(paths(our_fields(live)))
     others = [entry for entry in entries(live) if not is_ours(entry)]
-    dropped = _absent(ours, body) if others else set()
-    obsolete = _obsolete_defaults(live, body)
-    taken = set(obsolete)
+    dropped = absent_from(body, ours) if others else set()
+    taken: set[Path] = set()
     kept = []
     for entry in others:
         theirs = set(paths(entry.get("fieldsV1") or {}))
@@ -47,7 +46,6 @@ def plan_takeover(live: Object, body: Object) -> Takeover | None:
             given = {path for path in theirs if any(path[: len(top)] == top for top in shared)}
         else:
             given = set()  # another applier states that it wants the field
-        given |= theirs & obsolete
         given = {path for path in given if path[:1] != ("f:status",)}
         taken |= given
         if theirs - given:
@@ -80,17 +78,7 @@ def merged_here(live: Object, previous: Object | None, body: Object) -> Object:
     return merged
 
 
-def _obsolete_defaults(live: Object, body: Object) -> set[Path]:
-    """The server filled in `rollingUpdate`, and refuses any other strategy for as long as that is there."""
-    for name in ("strategy", "updateStrategy") if Ref.of(body).group == "apps" else ():
-        wanted, filled = dig(body, "spec", name), dig(live, "spec", name, "rollingUpdate")
-        if filled and dig(wanted, "type") in ("Recreate", "OnDelete") and "rollingUpdate" not in wanted:
-            top = ("f:spec", f"f:{name}", "f:rollingUpdate")
-            return {top, *((*top, f"f:{key}") for key in filled)}
-    return set()
-
-
-def _absent(owned: set[Path], body: Object) -> set[Path]:
+def absent_from(body: Object, owned: set[Path]) -> set[Path]:
     """The topmost of these paths and their ancestors that the body does not have."""
     tops = (next((path[:n] for n in range(1, len(path) + 1) if steps_to(body, path[:n]) is None), ()) for path in owned)
     return set(filter(None, tops))

@@ -18,6 +18,7 @@ from gitops.targets.cluster.discovery import Resource
 from gitops.targets.cluster.drift import find_drift, is_settled
 from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fields, paths
 from gitops.targets.cluster.masking import without_last_applied, without_secrets
+from gitops.targets.cluster.obstacles import detour
 from gitops.targets.cluster.refusals import problems_of, refused
 from gitops.targets.cluster.takeover import Takeover, merged_here, plan_takeover, without_dropped
 from gitops.targets.embedded.target import NEVER_RECREATED
@@ -136,9 +137,22 @@ class Applier:
     def _update(self, live: Object) -> Written:
         check_owner(live, self._ref, self._owner, self._write)
         body = keeping_live_values(self._body, live, self._write.ignored_fields)
-        unchanged = Written(shown := without_last_applied(live), shown)
         if is_settled(body, live):
-            return unchanged
+            return _unchanged(live)
+        try:
+            return self._merge(live, body)
+        except ApiError as failure:
+            if failure.code != 422 or (way := detour(live, body, failure)) is None:
+                raise
+        reply = self._replace(live, way.result)
+        written = self._written(live, reply if self._dry_run else self._patch(_guarded(body, reply.body), False))
+        return (
+            written._replace(drifted_by=tuple(sorted({*written.drifted_by, *way.editors})))
+            if written.drifted
+            else written
+        )
+
+    def _merge(self, live: Object, body: Object) -> Written:
         current, takeover = live, plan_takeover(live, body)
         if takeover and self._dry_run:
             return self._written(live, self._foresee_takeover(live, body, takeover))
@@ -148,7 +162,7 @@ class Applier:
             # Git has not changed, so most likely only the status has. Ask before writing.
             foreseen = self._patch(_guarded(body, live), dry_run=True).body
             if not differs(live, foreseen) and set(paths(our_fields(foreseen))) <= set(paths(our_fields(live))):
-                return unchanged
+                return _unchanged(live)
         return self._written(live, self._patch(_guarded(body, current), self._dry_run))
 
     def _foresee_takeover(self, live: Object, body: Object, takeover: Takeover) -> Reply:
@@ -160,9 +174,7 @@ class Applier:
                 raise
             applied = merged_here(live, None, body)  # perhaps only the fields that are to go stand in its way
         others = [entry for entry in takeover.managed_fields if not is_ours(entry)]
-        result = without_dropped(applied, takeover.taken, body, others)
-        result = with_metadata(result, managedFields=entries(live), resourceVersion=live["metadata"]["resourceVersion"])
-        reply = self._json_patch(live, {f"/{key}": result.get(key) for key in live | result})
+        reply = self._replace(live, without_dropped(applied, takeover.taken, body, others))
         return reply._replace(body=with_metadata(reply.body, managedFields=entries(applied)))
 
     def _after_refusal(self, failure: ApiError, live: Object | None) -> Written:
@@ -223,6 +235,11 @@ class Applier:
         query = {"fieldManager": MANAGER, "force": "true", "fieldValidation": "Strict"} | _dry_run_query(dry_run)
         return self._client.call("PATCH", path or self._path, query, body, content_type="application/apply-patch+yaml")
 
+    def _replace(self, live: Object, result: Object) -> Reply:
+        """As a patch, so that it needs no right that an apply does not."""
+        result = with_metadata(result, managedFields=entries(live), resourceVersion=live["metadata"]["resourceVersion"])
+        return self._json_patch(live, {f"/{key}": result.get(key) for key in live | result})
+
     def _json_patch(self, live: Object, values: Object) -> Reply:
         """Sets these fields, or removes them for None, unless the object has changed since it was read."""
         steps = [
@@ -242,6 +259,11 @@ class Applier:
         # Reordering a list moves no field to another manager.
         drifted = drifted or (ours and same(self._previous, self._body) and differs(live, reply.body))
         return Written(without_last_applied(live), without_last_applied(reply.body), warnings, drifted, managers)
+
+
+def _unchanged(live: Object) -> Written:
+    shown = without_last_applied(live)
+    return Written(shown, shown)
 
 
 def _guarded(body: Object, live: Object) -> Object:

@@ -1,0 +1,71 @@
+"""Valid manifests that server-side apply refuses because of what it keeps of the live object."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from gitops.model.fieldpath import Step, parse_path
+from gitops.model.identity import Object, Ref, dig
+from gitops.targets.cluster.client import ApiError
+from gitops.targets.cluster.fieldsets import Path, entries, index_by_key, paths, steps_to, value_at, without
+from gitops.targets.cluster.takeover import absent_from, merged_here
+
+
+class Detour(NamedTuple):
+    result: Object  # the whole object as the manifest means it, to be written by other means
+    editors: set[str]  # the field managers whose fields it lacks
+
+
+def detour(live: Object, body: Object, refusal: ApiError) -> Detour | None:
+    """None if the refusal is the manifest's own fault, as far as can be told."""
+    fields = [parse_path(str(cause.get("field") or "")) for cause in refusal.causes]
+    merged = merged_here(live, None, body)
+    substitutes = dict(_substitutes(live, body, fields))
+    unwanted = [*filter(None, (steps_to(merged, path) for path in substitutes)), *_obsolete_defaults(live, body)]
+    if unwanted or any(_is_emptied(live, body, steps) for steps in fields):
+        return Detour(without(merged, unwanted), set(substitutes.values()))
+    return None
+
+
+def _substitutes(live: Object, body: Object, refused: list[tuple[Step, ...]]) -> Iterator[tuple[Path, str]]:
+    """What an editor put in the place of something of ours, where the server will not have both.
+
+    Changing a Service's port makes another list item of it, and ours cannot come back under the same name.
+    """
+    places = [[f"f:{step}" for step in steps if isinstance(step, str)] for steps in refused]
+    for entry in entries(live):
+        if entry.get("operation") == "Update" and not entry.get("subresource"):
+            for path in absent_from(body, set(paths(entry.get("fieldsV1") or {}))):
+                holder = [key for key in path[:-1] if key.startswith("f:")]
+                at_fault = len(holder) > 1 and any(place[: len(holder)] == holder for place in places)
+                if at_fault and _lacks_one(value_at(live, path[:-1]), value_at(body, path[:-1]), path[-1]):
+                    yield path, str(entry.get("manager"))
+
+
+def _lacks_one(live: Any, wanted: Any, key: str) -> bool:
+    if isinstance(live, dict) and isinstance(wanted, dict):
+        return not wanted.keys() <= live.keys()
+    if not (isinstance(live, list) and isinstance(wanted, list) and key.startswith("k:")):
+        return False
+    names = orjson.loads(key[2:])
+    items = (item for item in wanted if isinstance(item, dict))
+    return any(index_by_key(live, {name: item[name] for name in names if name in item}) is None for item in items)
+
+
+def _obsolete_defaults(live: Object, body: Object) -> Iterator[tuple[Step, ...]]:
+    """The server filled in `rollingUpdate`, and refuses any other strategy for as long as that is there."""
+    for name in ("strategy", "updateStrategy") if Ref.of(body).group == "apps" else ():
+        wanted, filled = dig(body, "spec", name), dig(live, "spec", name, "rollingUpdate")
+        if filled and dig(wanted, "type") in ("Recreate", "OnDelete") and "rollingUpdate" not in wanted:
+            yield "spec", name, "rollingUpdate"
+
+
+def _is_emptied(live: Any, body: Any, steps: tuple[Step, ...]) -> bool:
+    """Taking the last field out of a map makes it null, which a CRD's schema refuses."""
+    try:
+        for step in steps:
+            live, body = live[step], body[step]
+    except (LookupError, TypeError):
+        return False
+    return bool(live) and body in ({}, [])
