@@ -1,6 +1,6 @@
 """The library against a real kube-apiserver.
 
-A run takes an even sample of the mutations. GITOPS_TEST_EVERY_MUTATION=1 takes them all, in a few minutes.
+A run takes an even sample of the mutations. GITOPS_TEST_EVERY_MUTATION=1 takes them all, in several minutes.
 """
 
 import json
