@@ -1,0 +1,1 @@
+"""The benchmarks of docs/performance.md. They measure; they assert only that each run did its work."""

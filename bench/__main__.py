@@ -1,0 +1,29 @@
+"""`python -m bench [cluster] [embedded] [service]`. Run it on an otherwise idle machine."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from bench import cluster, embedded, service
+
+parser = argparse.ArgumentParser(prog="python -m bench")
+parser.add_argument("parts", nargs="*", default=["cluster", "embedded", "service"], help="which benchmarks to run")
+parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")
+parser.add_argument("--objects", type=int, default=5_000, help="on the cluster")
+parser.add_argument("--largest", type=int, default=100_000, help="the largest repository for the embedded target")
+given = parser.parse_args()
+parts = {
+    "cluster": lambda folder: cluster.run(folder, given.rounds, given.objects),
+    "embedded": lambda folder: embedded.run(folder, given.rounds, given.largest),
+    "service": service.run,
+}
+if unknown := set(given.parts) - parts.keys():
+    parser.error(f"there is no benchmark {min(unknown)}; choose from {', '.join(parts)}")
+print(
+    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}"
+)
+for part in given.parts:
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[part](Path(scratch))
