@@ -91,6 +91,11 @@ class Claims:
         stored = self._target.objects.get(ref) if self._job.in_git(ref) else None
         return stored is not None and GIT in stored.applied
 
+    def is_usurped(self, child: Produced) -> bool:
+        """Whether another object now has this child's name."""
+        stored = self._target.objects.get(child.slot[1])
+        return not child.shared and stored is not None and manager_of(child) not in stored.applied
+
     def root_of(self, ref: Ref, seen: frozenset[Ref] = frozenset()) -> Ref | None:
         """The object in Git that causes this one, which may be itself."""
         if self._is_wanted(ref):

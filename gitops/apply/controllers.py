@@ -37,15 +37,22 @@ class Attempt:
         self.drifted: set[Ref] = set()
         self.events: list[Event] = []
 
-    def run(self, write: Write) -> list[Problem]:
-        """Everything but the root's status, which waits until the children are final."""
-        replacing, problems = self._claims.settle(self._root, GIT, self._root)
+    def run(self, write: Write, insist: bool = False) -> list[Problem]:
+        """Everything but the root's status, which waits until the children are final.
+
+        `insist` writes the root even if its controller objects, and then does not reconcile it.
+        """
+        replacing, conflicts = self._claims.settle(self._root, GIT, self._root)
         self.candidate = self._target.prepare(write, GIT, replacing)
         kind = controller(*self._root.group_kind)
-        self.written, problems = self._admit_and_store(kind, self.candidate, problems)
+        self.written, problems = self._admit_and_store(kind, self.candidate, conflicts)
         if self.written and kind:
             self.outcome, found = self._reconcile(kind, self.written.after, (self._root,))
             problems += found
+        elif kind and insist:
+            self.written = self._admit_and_store(None, self.candidate, conflicts)[
+                0
+            ]  # its problems are among those above
         return problems
 
     def write_root_status(self, causes: Sequence[Problem]) -> list[Problem]:

@@ -126,7 +126,8 @@ class EmbeddedWriter:
         reuse = healing or unit.may_reuse_fetches(memory)
         context = RecordingContext(job, self.target, memory, reuse)
         attempt, write = Attempt(job, self.target, context, unit.ref), job.write_of(unit, body)
-        problems = attempt.run(write)
+        # A last good spec heals even if it would not be admitted today, unless that would seize what is someone else's.
+        problems = attempt.run(write, insist=healing and not any(map(self._claims.is_usurped, memory.good_children)))
         assert attempt.candidate
         if not healing:
             unit.checked = attempt.candidate.checked

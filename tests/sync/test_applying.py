@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.samples import config_map, crd, deployment, make, namespace, secret, widget
+from tests.support.samples import anchor, config_map, crd, deployment, make, namespace, secret, widget
 
 
 def test_an_object_is_created_updated_and_then_left_alone(repo, gitops):
@@ -205,3 +205,17 @@ def test_a_confined_environment_refuses_what_is_outside(repo, gitops):
     repo.commit({"a.yaml": [namespace("team"), config_map("in", namespace="team"), config_map("out"), crd()]})
     report = gitops.sync(repo, "--only-namespace", "team", code=1)
     assert [item["result"] for item in report["objects"]] == ["synced", "synced", "failed", "failed"]
+
+
+def test_the_last_good_spec_heals_even_if_it_would_not_be_admitted_today(repo, gitops):
+    repo.commit({".gitops.yaml": "hnc: {managedLabels: [team]}", "a.yaml": anchor("a", "default", {"team": "a"})})
+    gitops.sync(repo, code=0)
+    repo.commit({".gitops.yaml": None})
+    gitops.live("delete", "ns", "a")
+    assert gitops.sync(code=1).object("SubnamespaceAnchor", "a")["drifted"]
+    assert gitops.get("ns", "a")["metadata"]["labels"]["team"] == "a"
+
+    gitops.live("delete", "ns", "a")
+    gitops.live("apply", "-f", "-", stdin=namespace("a"))
+    gitops.sync(code=1)
+    assert "labels" not in gitops.get("ns", "a")["metadata"]  # this one is someone else's
