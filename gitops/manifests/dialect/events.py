@@ -75,6 +75,14 @@ def _plainer(message: str, line: str) -> str | None:
         return "a tab indents this line; YAML allows only spaces there"
     if indent.strip(" "):
         return "a no-break or other unusual space indents this line; YAML allows only plain spaces there"
+    if line.startswith("```"):
+        return "a Markdown code fence; remove it"
+    if line.lstrip().startswith(("//", "/*")):
+        return "neither YAML nor JSON has this kind of comment; remove it"
+    if ":\u00a0" in line:
+        return "a no-break space follows the colon; YAML needs a plain space there"
+    if "cannot start any token" in message:
+        return "a value that starts with this character needs quotes"
     if "<document start>" in message:
         return "text after the end of a document; check its indentation, or put `---` before it"
     if "{{" in line:

@@ -91,12 +91,13 @@ class Blame:
         for written, target in reversed(by_kind[""] + by_kind[str(body.get("kind"))]):
             if target not in name and target.replace("-", "").replace(".", "").isalnum():  # else a pattern
                 continue
-            if isinstance(written.value, list):
-                found = next(_operations(written.value, body, steps), None)
+            patch = written.value
+            if isinstance(patch, list):
+                found = next(_operations(patch, body, steps), None)
             elif steps[0] in ("apiVersion", "kind") or steps == ["metadata", "name"]:
                 continue  # these only say what it patches
             else:
-                followed, has_all, has_same = _follow(written.value, body, steps)
+                followed, has_all, has_same = _follow(patch, body, steps)
                 found = followed if has_same or (has_all and not is_scalar) else None
             if found is not None:
                 return written.at(found)

@@ -58,6 +58,9 @@ def render_all(
         renders.used |= job.export.used - {directory}
     roots = _roots(overlays, renders)
     jobs = [*roots, *declared, *(job for directory, job in charts.items() if directory not in renders.used)]
+    for job in jobs:
+        if job.namespace == configuration.settings.namespace:
+            job.namespace = ""  # naming it would make a kind with no schema look namespaced
     results = runner.results(jobs)
     colliding, collision = _collision(roots, results, configuration.settings.namespace)
     renders.problems += collision
