@@ -41,7 +41,7 @@ def test_an_environment_is_bound_to_its_cluster(cluster, gitops, sync, repo, pro
     assert gitops("sync", "-o", "json").json["target"] == "kubernetes"
     assert sync(kubeconfig=proxy.kubeconfig).code == 0  # the same cluster at another address
 
-    other = {"metadata": {"name": "kube-system", "uid": "another"}}
+    other = {"kind": "Namespace", "metadata": {"name": "kube-system", "uid": "another"}}
     proxy.meddle = lambda request: request.path.endswith("/kube-system") and (200, {}, other)
     assert sync(kubeconfig=proxy.kubeconfig).code == 2
     assert gitops("sync", repo, "--target", "embedded").code == 2
