@@ -12,6 +12,13 @@ from gitops.model.report import Change, ObjectResult
 from gitops.model.secrets import without_values_of
 from gitops.plan.diff import diff
 
+_POINTERS = {
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+}
+
 
 def result_of(job: Job, unit: Unit) -> ObjectResult | None:
     """None for an object that had left Git and turned out to need nothing."""
@@ -44,6 +51,16 @@ def unchecked_warnings(units: Iterable[Unit]) -> list[Problem]:
         )
         for (api_version, kind), count in counts.items()
     ]
+
+
+def pointer_warnings(units: Iterable[Unit]) -> list[Problem]:
+    """One for all the objects with which Flux or Argo CD would deploy something else."""
+    pointers = [unit.desired.manifest for unit in units if unit.desired and unit.ref.group_kind in _POINTERS]
+    if not pointers:
+        return []
+    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(found.kind for found in pointers).items())
+    message = f"Flux's and Argo CD's own objects ({kinds}) are only applied: the paths they point at were not checked"
+    return [warning("NotFollowed", message, "kind", **pointers[0].document.locate("kind")._asdict())]
 
 
 def _changes(job: Job, unit: Unit) -> tuple[Change, ...]:

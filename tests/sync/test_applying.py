@@ -219,3 +219,10 @@ def test_the_last_good_spec_heals_even_if_it_would_not_be_admitted_today(repo, g
     gitops.live("apply", "-f", "-", stdin=namespace("a"))
     gitops.sync(code=1)
     assert "labels" not in gitops.get("ns", "a")["metadata"]  # this one is someone else's
+
+
+def test_flux_and_argo_objects_are_ordinary_and_the_report_says_what_was_not_checked(repo, gitops):
+    spec = {"path": "./apps/${CLUSTER}"}
+    repo.commit({"a.yaml": make("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", "default", spec=spec)})
+    assert "the paths they point at were not checked" in gitops.sync(repo, code=0)["problems"][-1]["message"]
+    assert gitops.get("kustomization", "apps")["spec"] == spec
