@@ -1,0 +1,103 @@
+"""The manual's commands run, its links lead somewhere, and it names all that the product has."""
+
+import ast
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import click
+import pytest
+
+from gitops.cli.main import gitops as command
+from tests.support.command import EXECUTABLE
+from tests.support.shared import ROOT
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md"), *ROOT.glob("deploy/*.md")])
+ON_PATH = {"PATH": f"{EXECUTABLE.parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_getting_started_prints_what_it_shows(repo):
+    shutil.copytree(ROOT / "examples/repo", repo.path, dirs_exist_ok=True)
+    repo.commit()
+    repo.git("config", "user.name", "Tests")
+    repo.git("config", "user.email", "tests@example.com")
+    steps = re.findall(
+        r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(ROOT / "docs/getting-started.md", "console")), re.M
+    )
+    assert len(steps) > 10
+    code = 0
+    for typed, shown in steps:
+        script = f"(exit {code}); {typed}"
+        done = subprocess.run(
+            script, shell=True, cwd=repo.path, env=os.environ | ON_PATH, capture_output=True, text=True
+        )
+        pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
+        assert re.fullmatch(pattern, " ".join(done.stdout.split())), (typed, done.stdout, done.stderr)
+        code = done.returncode
+
+
+def test_the_python_example_runs():
+    (example,) = blocks(ROOT / "docs/python.md", "python")
+    assert subprocess.check_output([sys.executable, "-c", example], cwd=ROOT, text=True) == "succeeded 16\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_command_shown_has_only_real_flags(page):
+    text = page.read_text().replace("\\\n", " ")
+    shown = re.findall(r"(?:`|^(?:\$ )?|&& |=\S+ )gitops ([a-z]+(?: [^`\n|#&;)]*)?)(?=[`\n|#&;)])", text, re.MULTILINE)
+    for line in shown:
+        words, found = shlex.split(line), command
+        while isinstance(found, click.Group) and words and words[0] in found.commands:
+            found = found.commands[words.pop(0)]
+        flags = {flag for parameter in found.params for flag in parameter.opts} | {"--help"}
+        assert found is not command, line
+        assert {word.strip("[]").partition("=")[0] for word in words if word.lstrip("[").startswith("-")} <= flags, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_link_leads_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_command_and_flag_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    flags = {
+        max(it.opts, key=len)
+        for each in command.commands.values()
+        for it in each.params
+        if isinstance(it, click.Option)
+    }
+    short = {"--output", "--verbose", "--namespace", "--all-namespaces"}  # shown as -o, -v, -n and -A
+    assert {name for name in (*command.commands, *flags - short) if name not in manual} == set()
+
+
+def test_every_reason_is_explained():
+    sources = [ast.parse(file.read_text()) for file in ROOT.glob("gitops/**/*.py")]
+    calls = (node for source in sources for node in ast.walk(source) if isinstance(node, ast.Call))
+    reasons = {
+        argument.value
+        for call in calls
+        if getattr(call.func, "id", getattr(call.func, "attr", "")) in ("error", "warning", "usage", "keep", "Health")
+        for argument in call.args[:2]
+        if isinstance(argument, ast.Constant) and re.fullmatch(r"([A-Z][a-z]*)+", str(argument.value))
+    }
+    assert len(reasons) > 50
+    assert reasons - set(re.findall(r"`(\w+)`", (ROOT / "docs/problems.md").read_text())) == set()
