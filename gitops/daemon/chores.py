@@ -3,12 +3,14 @@
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from gitops.daemon.gate import Gate
 from gitops.daemon.logs import Log
 from gitops.record.failures import problems_of, unexpected
 from state.errors import StoreError
@@ -30,6 +32,7 @@ class Timetable:
         self._scheduler = BackgroundScheduler(
             executors={"default": DebugExecutor()}, job_defaults=defaults, timezone=UTC
         )
+        self.gates = defaultdict[str, Gate](Gate)  # by the name of the chores that share it
         self._comparing = threading.Lock()
         self._scheduler.start()
 
@@ -55,7 +58,7 @@ class Chore:
 
     def __init__(self, timetable: Timetable, log: Log, name: str, work: Callable[[], None]) -> None:
         self._timetable, self._log, self._name, self._work = timetable, log, name, work
-        self._key = uuid.uuid4().hex
+        self._key, self._gate = uuid.uuid4().hex, timetable.gates[name]
         self._changed = threading.Condition()
         self._wanted = self._busy = self._stopped = False
         self._started = -_NUDGE_GAP
@@ -92,20 +95,32 @@ class Chore:
         return not self._busy and (self._stopped or not self._wanted)
 
     def _serve(self) -> None:
-        while self._next_round():
-            try:
-                self._work()
-            except StoreError as failure:
-                self._log.trouble(self._name, f"the {self._name} task", problems_of(failure))
-            except Exception as fault:  # noqa: BLE001 - the service outlives a fault of its own, and says so
-                self._log.trouble(self._name, f"the {self._name} task", [unexpected(fault)], fault)
-            else:
-                self._log.trouble(self._name, f"the {self._name} task", [])
+        took = 0.0
+        while self._await_wake():
+            with self._gate.turn(took):
+                if self._begin_round():
+                    self._do_work()
+                    took = self.busy_for
 
-    def _next_round(self) -> bool:
+    def _await_wake(self) -> bool:
         with self._changed:
             self._busy = False
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._wanted or self._stopped)
+            return not self._stopped
+
+    def _begin_round(self) -> bool:
+        with self._changed:
             self._wanted, self._busy, self._started = False, not self._stopped, time.monotonic()
             return self._busy
+
+    def _do_work(self) -> None:
+        what = f"the {self._name} task"
+        try:
+            self._work()
+        except StoreError as failure:
+            self._log.trouble(self._name, what, problems_of(failure))
+        except Exception as fault:  # noqa: BLE001 - the service outlives a fault of its own, and says so
+            self._log.trouble(self._name, what, [unexpected(fault)], fault)
+        else:
+            self._log.trouble(self._name, what, [])

@@ -1,14 +1,14 @@
 """Empties an environment's outbox, apart from its syncs."""
 
 import time
+from functools import lru_cache
 
 from gitops.daemon.logs import Log
 from gitops.daemon.upstream import Upstream
 from gitops.forges.connect import connect
-from gitops.forges.forge import Forge
 from gitops.forges.messages import CHANNEL
 from gitops.forges.notify import deliver_notifications
-from gitops.forges.outbox import deliver
+from gitops.forges.outbox import deliver, delivery_warnings
 from gitops.model.problem import ProblemError
 from state.store import EnvironmentStore
 
@@ -22,7 +22,7 @@ class Courier:
 
     def __init__(self, store: EnvironmentStore, upstream: Upstream, notify_url: str | None, log: Log) -> None:
         self._store, self._upstream, self._notify_url, self._log = store, upstream, notify_url, log
-        self._forge: Forge | None = None
+        self._connect = lru_cache(maxsize=1)(connect)  # a client is slow to make, and keeps its connection
         self._tried: set[str] = set()
 
     def post_statuses(self) -> float | None:
@@ -35,9 +35,10 @@ class Courier:
             return None
         if options is None:
             return None
-        if self._forge is None or self._forge.options != options:
-            self._forge = connect(options, self._upstream.options.token)
-        warnings = deliver(self._store, self._forge, seconds=_PATIENCE_SECONDS, now=self._is_first_try(CHANNEL))
+        forge = self._connect(options, self._upstream.options.token)
+        deliver(self._store, forge, seconds=_PATIENCE_SECONDS, now=self._is_first_try(CHANNEL))
+        # Not `deliver`'s warnings, which also count what another replica is sending at this moment.
+        warnings = [found for found in delivery_warnings(self._store) if found.reason != "NotificationFailed"]
         self._log.trouble("forge", "posting to the forge", warnings)
         return self._pause(CHANNEL)
 

@@ -46,6 +46,9 @@ class Poller:
 
     def poll(self, responsible: bool) -> float | None:
         """Gives the seconds after which to poll again, if there is reason not to wait for the interval."""
+        if holder := self._own.lease_holder():  # cheaper than finding out by a run
+            self._log.write(logging.DEBUG, "lock_held", f"Waiting for {holder}")
+            return _SOON
         self._standing.source = self._upstream.source
         self._retries.release()
         with Run(self._upstream.options, self._standing, lambda *_: None, poll=True) as self._run:

@@ -1,5 +1,7 @@
 """Plans each open pull request once for each state of its head, its base and the environment."""
 
+from functools import lru_cache
+
 from gitops.daemon.logs import Log
 from gitops.daemon.upstream import Upstream
 from gitops.forges.connect import connect
@@ -16,6 +18,7 @@ from state.store import EnvironmentStore
 class Previews:
     def __init__(self, store: EnvironmentStore, upstream: Upstream, allow_forks: bool, log: Log) -> None:
         self._store, self._upstream, self._allow_forks, self._log = store, upstream, allow_forks, log
+        self._connect = lru_cache(maxsize=1)(connect)
         self._planned: dict[int, tuple[object, ...]] = {}  # by pull request: what its plan was made from
 
     def pending(self) -> list[PullRequest]:
@@ -26,8 +29,7 @@ class Previews:
         try:
             if (options := self._upstream.resolve().forge) is None:
                 return []
-            with connect(options, self._upstream.options.token) as forge:
-                pulls = forge.pull_requests(head.ref)
+            pulls = self._connect(options, self._upstream.options.token).pull_requests(head.ref)
         except ProblemError as failure:
             self._log.trouble("pull_requests", "listing pull requests", failure.problems)
             return []

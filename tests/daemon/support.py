@@ -39,7 +39,7 @@ def until(probe, what):
 
 class Daemon:
     def __init__(self, argv, log, env):
-        self._log = log
+        self._log, self._entries = log, []
         with open(log, "wb") as output:
             self.process = subprocess.Popen([*argv, "--verbose"], stderr=output, env=os.environ | env)
 
@@ -48,10 +48,11 @@ class Daemon:
         return self._log.read_text()
 
     def entries(self, event=None, **fields):
-        whole_lines = self.text.split("\n")[:-1]
-        assert all(line.startswith("{") for line in whole_lines), self.text
+        new_lines = self.text.split("\n")[len(self._entries) : -1]
+        assert all(line.startswith("{") for line in new_lines), self.text
+        self._entries += map(json.loads, new_lines)
         wanted = fields | ({"event": event} if event else {})
-        return [entry for entry in map(json.loads, whole_lines) if wanted.items() <= entry.items()]
+        return [entry for entry in self._entries if wanted.items() <= entry.items()]
 
     def logged(self, event, times=1, **fields):
         """Waits for that many such entries, and gives the last of them."""

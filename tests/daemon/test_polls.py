@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from gitops.daemon import logs, retries
+from gitops.daemon import gate, logs, retries
 from gitops.daemon.chores import Chore, Timetable
 from gitops.daemon.drift import Drift
 from gitops.daemon.poller import Poller
@@ -147,3 +147,31 @@ def test_wakes_during_a_round_become_one_more_round_even_after_a_fault():
     assert rounds == [0, 1]
     chore.stop()
     timetable.close()
+
+
+def test_the_gate_prefers_quick_work_and_is_not_held_by_work_that_hangs(monkeypatch):
+    monkeypatch.setattr(gate, "TURN_SECONDS", 3600)
+    shared, entered, go_on = gate.Gate(), [], threading.Event()
+
+    def enter(name, expected_seconds):
+        def work():
+            with shared.turn(expected_seconds):
+                entered.append(name)
+                go_on.wait()
+
+        threading.Thread(target=work, daemon=True).start()
+
+    monkeypatch.setattr(gate, "PLACES", 1)
+    with shared.turn(0):
+        enter("slow", 30)
+        enter("quick", 0)
+        until(lambda: len(shared._waiting) == 2, "the queue")
+        assert entered == []
+    until(lambda: entered, "the first")
+    assert entered == ["quick"]
+    monkeypatch.setattr(gate, "TURN_SECONDS", 0.05)
+    shared = gate.Gate()
+    enter("hangs", 0)
+    enter("hangs too", 0)
+    until(lambda: len(entered) == 3, "both, although neither leaves")
+    go_on.set()

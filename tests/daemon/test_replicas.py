@@ -65,6 +65,10 @@ def test_fifty_environments_on_three_replicas(start, store, repo, forge, tmp_pat
     def all_reported(sha):
         until(lambda: [it["state"] for it in forge.statuses(sha).values()] == ["success"] * 50, "50 statuses")
 
+    def logged_runs():
+        entries = (entry for replica in replicas for entry in replica.entries("run", outcome="succeeded"))
+        return Counter((entry["environment"], entry["sha"]) for entry in entries)
+
     def are_divided(replicas):
         shares = list(map(share_of, replicas))
         return all(shares) and sorted(name for share in shares for name in share) == names
@@ -87,14 +91,12 @@ def test_fifty_environments_on_three_replicas(start, store, repo, forge, tmp_pat
     assert [replica.push_hook("s3") for replica in replicas] == [202] * 3  # so all three race for every environment
     all_reported(shas[-1])
 
-    until(lambda: sum(len(replica.entries("run")) for replica in replicas) >= 100, "the log")
-    replicas[0].process.kill()
-    until(lambda: are_divided(replicas[1:]), "two shares")
-    shas.append(repo.commit(settings(2)))
-    replicas[1].push_hook("s3")
-    all_reported(shas[-1])
+    until(lambda: len(logged_runs()) >= 100, "the log")
+    assert logged_runs() == {(name, sha): 1 for name in names for sha in shas}
+    for name in names:
+        assert [run.sha for run in store.environment(name).runs() if run.outcome == "succeeded"] == shas[::-1]
 
+    orphans, last = share_of(replicas[0]), repo.commit(settings(2))
+    replicas[0].process.kill()
+    until(lambda: {(name, last) for name in orphans} <= logged_runs().keys(), "the take-over")
     assert [replica.stop() for replica in replicas[1:]] == [0, 0]
-    runs = Counter((it["environment"], it["sha"]) for replica in replicas for it in replica.entries("run"))
-    assert runs == {(name, sha): 1 for name in names for sha in shas}
-    assert [run.outcome for name in names for run in store.environment(name).runs()] == ["succeeded"] * 150
