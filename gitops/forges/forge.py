@@ -140,6 +140,8 @@ class Forge(ABC):
             raise
         with self._expected_shape():  # a sign-in page answers 200 too, and is no delivery
             posted = json.loads(reply.content)
+            if posted.keys().isdisjoint(("state", "status")):  # GitLab and Gitea answer with the second
+                raise LookupError("not a status")
             self._status_author = (posted.get("creator") or posted.get("author") or {}).get(self._USER_NAME)
 
     def _request(self, method: str, path: str, body: Any = None) -> Reply:

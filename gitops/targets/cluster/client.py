@@ -17,6 +17,7 @@ from urllib3.exceptions import HTTPError, InsecureRequestWarning, NewConnectionE
 
 from gitops.model.identity import Object, dig
 from gitops.model.problem import CannotRun, error
+from gitops.model.secrets import HIDDEN
 from gitops.targets.cluster.kubeconfig import Kubeconfig, Login
 
 CONCURRENCY = 16
@@ -25,6 +26,7 @@ _CONNECT_SECONDS = 5
 _CALL_SECONDS = 40  # the server gives up on a write after 34 s, and its reason is worth waiting for
 _RETRY_SECONDS = 60
 _ATTEMPTS = 6
+_SHORTEST_TOKEN = 8  # hiding a shorter one would shred the message
 _THROTTLED_ATTEMPTS = 12
 _OUTAGE = 2 * CONCURRENCY  # after so many calls that retrying did not help, a call is retried only once
 # Server-side apply reports these faults of the manifest as HTTP 500.
@@ -90,7 +92,7 @@ class Client:
         """The first call, and the test of whether the server is still there. Fails within seconds."""
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                return _reply(self.send("GET", "/version", seconds=_CONNECT_SECONDS)).body
+                return self._read(self.send("GET", "/version", seconds=_CONNECT_SECONDS), _CONNECT_SECONDS).body
             except HTTPError as failure:
                 cause = _transport_cause(failure)
                 if attempt >= (2 if "timed out" in cause else 3) or isinstance(failure, SSLError):
@@ -134,7 +136,7 @@ class Client:
             try:
                 with self._slots:
                     response = self.send(method, target, data, content_type=content_type, accept=accept)
-                return _reply(response)
+                    return self._read(response, _CALL_SECONDS)
             except HTTPError as broken:
                 failure = ApiError(0, {"message": f"no answer from the cluster: {_transport_cause(broken)}"})
             except ApiError as refusal:
@@ -177,14 +179,21 @@ class Client:
                 retries=False,
                 redirect=False,
                 timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds),
-                preload_content=not stream,
+                preload_content=False,
             )
             if response.status != 401:
                 return response
-            response.drain_conn()
+            _whole(response, seconds)
             if not last:
                 session = self._renew(session)
         raise CannotRun(error("ClusterUnauthorized", f"the cluster at {self.server} refused the credentials (401)"))
+
+    def _read(self, response: urllib3.BaseHTTPResponse, seconds: float) -> Reply:
+        data = _whole(response, seconds)
+        if response.status >= 300:  # a gateway may quote the credential that it refuses
+            token = dict(self._session.login.headers).get("Authorization", "").partition(" ")[2]
+            data = data.replace(token.encode(), HIDDEN.encode()) if len(token) >= _SHORTEST_TOKEN else data
+        return _reply(response, data)
 
     def _connect(self) -> _Session:
         login = self._kubeconfig.login()
@@ -231,17 +240,31 @@ def _encoded(body: object) -> bytes:
     return _UNSAFE_IN_YAML.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
 
 
-def _reply(response: urllib3.BaseHTTPResponse) -> Reply:
+def _whole(response: urllib3.BaseHTTPResponse, seconds: float) -> bytes:
+    """urllib3 limits each read and not their sum, so a server that trickles would never time out."""
+    ends_at, data = time.monotonic() + seconds, bytearray()
     try:
-        body = orjson.loads(response.data)
+        while chunk := response.read1(1 << 20, decode_content=True):
+            data += chunk
+            if time.monotonic() > ends_at:
+                response.close()
+                raise urllib3.exceptions.TimeoutError
+    finally:
+        response.release_conn()
+    return bytes(data)
+
+
+def _reply(response: urllib3.BaseHTTPResponse, data: bytes) -> Reply:
+    try:
+        body = orjson.loads(data)
     except orjson.JSONDecodeError:
         body = None
     if response.status >= 300:
         # What is not a Status comes from a proxy, or from a path that nothing serves.
-        text = " ".join(response.data[:200].decode(errors="replace").split())
+        text = " ".join(data[:200].decode(errors="replace").split())
         status = body if isinstance(body, dict) else {"message": f"HTTP {response.status} {text}".strip()}
         raise ApiError(response.status, status | {"retryAfter": response.headers.get("Retry-After", "")})
-    if not isinstance(body, dict):
+    if not isinstance(body, dict) or body.keys().isdisjoint(("kind", "gitVersion")):
         raise ApiError(502, {"message": "the answer is not from a Kubernetes API server"})
     headers = response.headers.getlist("Warning")
     texts = [text for header in headers for text in re.findall(r'299 \S+ "((?:[^"\\]|\\.)*)"', header)]
