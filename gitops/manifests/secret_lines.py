@@ -1,6 +1,7 @@
 """Finds the lines that an excerpt must not show. In doubt, a line is secret."""
 
 import difflib
+import functools
 import posixpath
 import re
 import sys
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _EVERY_LINE = (range(1, sys.maxsize),)
 _NOT_VALUES = (*KUSTOMIZATION_NAMES, CHART_NAME, SETTINGS_NAME)
 _MENTIONS_SECRET = re.compile(r"secret|stringdata|password|token|ENC\[|valuesInline", re.IGNORECASE)
+_KIND_LINE = re.compile(r"^kind: (\w+)$", re.MULTILINE)
+_WORTH_A_LOOK = re.compile(r"""[Ss]ecret|string[Dd]ata|literals|values|last-applied|[ {,"'/]data|\\""")
 _URL_CREDENTIALS = re.compile(r"://[^/@\s]+@")
 _PATCHES_DATA = re.compile(r"/(?:data|stringData)\b")
 _OTHER_LINE_BREAK = re.compile("[\x85\u2028\u2029]")  # YAML counts these, and editors do not
@@ -71,6 +74,8 @@ def _lines_of(file: SourceFile) -> list[range]:
         range(n, n + 1) for n, line in enumerate(text.split("\n"), 1) if "@" in line and _URL_CREDENTIALS.search(line)
     ]
     for chunk in chunks:
+        if _is_plainly_public(chunk.text):
+            continue
         try:
             tree = build(chunk, spots=True)
         except Refused:
@@ -86,6 +91,12 @@ def _lines_of(file: SourceFile) -> list[range]:
             found = [_whole(chunk)]
         lines += found
     return lines
+
+
+def _is_plainly_public(text: str) -> bool:
+    """Spares most documents of a large file the parser."""
+    kind = _KIND_LINE.search(text)
+    return kind is not None and not _is_like_secret(kind[1]) and not _WORTH_A_LOOK.search(text)
 
 
 def _whole(chunk: "Chunk") -> range:
@@ -127,6 +138,11 @@ def _is_secret(mapping: dict[str, Any]) -> bool:
     kind = mapping.get("kind")
     if not isinstance(kind, str):
         return "data" in mapping or "Secret" in mapping.values()
+    return _is_like_secret(kind)
+
+
+@functools.lru_cache(256)
+def _is_like_secret(kind: str) -> bool:
     return len(kind) < 9 and difflib.SequenceMatcher(None, kind.lower(), "secret").ratio() > 0.75
 
 

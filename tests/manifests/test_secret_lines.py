@@ -34,6 +34,7 @@ def shown(loaded, name, text):
         ("a.yaml", HOOK + "  chart: a\n  values:\n    k: hunter2\n"),
         ("a.yaml", HOOK + "  url: https://me:hunter2@example.com/\n"),
         ("a.json", '{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"},\n"data": {\n"k":\n"hunter2"}}'),
+        ("a.yaml", HOOK + "  templates:\n  - kind: Secert\n    data:\n      k: hunter2\n"),
         ("values.yaml", "k: hunter2\n"),
         (".x/a.env", "k=hunter2\n"),
         (".x/kustomization.yaml", "secretGenerator:\n- name: a\n  literals:\n  - k=hunter2\n"),

@@ -87,20 +87,12 @@ class Blame:
             for kind, patch in self._read_patches(layer):
                 self._patches[layer.file.name][kind].append(patch)
         by_kind, name = self._patches[layer.file.name], str(dig(body, "metadata", "name"))
-        is_scalar = not isinstance(_value_at(body, steps), dict | list)
-        for written, target in reversed(by_kind[""] + by_kind[str(body.get("kind"))]):
-            if target not in name and target.replace("-", "").replace(".", "").isalnum():  # else a pattern
-                continue
-            patch = written.value
-            if isinstance(patch, list):
-                found = next(_operations(patch, body, steps), None)
-            elif steps[0] in ("apiVersion", "kind") or steps == ["metadata", "name"]:
-                continue  # these only say what it patches
-            else:
-                followed, has_all, has_same = _follow(patch, body, steps)
-                found = followed if has_same or (has_all and not is_scalar) else None
-            if found is not None:
-                return written.at(found)
+        for patch in (by_kind[""] + by_kind[str(body.get("kind"))])[::-1]:
+            is_pattern = not patch.name.replace("-", "").replace(".", "").isalnum()
+            if is_pattern or patch.name in name:
+                found = _place_in_patch(patch.written.value, body, steps)
+                if found is not None:
+                    return patch.written.at(found)
         return None
 
     def _read_patches(self, layer: Layer) -> Iterator[tuple[str, _Patch]]:
@@ -167,6 +159,16 @@ def _follow(written: Any, rendered: Any, steps: Sequence[Step]) -> tuple[list[St
         followed.append(step)
         written = written[step]
     return followed, True, written == rendered
+
+
+def _place_in_patch(patch: Any, body: Object, steps: list[Step]) -> list[Step] | None:
+    if isinstance(patch, list):
+        return next(_operations(patch, body, steps), None)
+    if steps[0] in ("apiVersion", "kind") or steps == ["metadata", "name"]:
+        return None  # these only say what it patches
+    followed, has_all, has_same = _follow(patch, body, steps)
+    is_section = isinstance(_value_at(body, steps), dict | list)
+    return followed if has_same or (has_all and is_section) else None
 
 
 def _operations(operations: list[Any], body: Object, steps: list[Step]) -> Iterator[list[Step]]:
