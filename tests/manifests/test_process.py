@@ -1,5 +1,7 @@
 """The limits on a renderer, shown with a shell script in the place of kustomize."""
 
+import sys
+
 import pytest
 
 from gitops.manifests import limits
@@ -44,3 +46,10 @@ def test_a_renderer_that_hangs_is_stopped_with_its_children(kustomize, monkeypat
 def test_a_renderer_that_floods_is_stopped(kustomize, monkeypatch):
     monkeypatch.setattr(limits, "RENDER_OUTPUT_BYTES", limits.MIB)
     assert "more than the limit of 1 MiB" in kustomize("yes").problems[0].message
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process's memory")
+def test_the_real_helm_is_stopped_at_the_memory_limit(folder, programs_on_path, monkeypatch):
+    monkeypatch.setattr(limits, "RENDER_MEMORY_BYTES", 400 * limits.MIB)
+    loaded = folder.load(chart("web", {"a.yaml": '{{ repeat 500000000 "x" | len }}'}))
+    assert places(loaded.problems) == [("error", "LimitExceeded", "web/Chart.yaml", 1)]
