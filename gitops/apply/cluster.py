@@ -6,22 +6,22 @@ from dataclasses import replace
 
 from gitops.apply.exemptions import clear_hook, is_hands_off
 from gitops.apply.job import Job
+from gitops.apply.latecomers import Latecomers
 from gitops.apply.memory import Memory
-from gitops.apply.recovery import finish_search
+from gitops.apply.recovery import find_own_objects
 from gitops.apply.rehearsal import Rehearsal, Rehearsed
+from gitops.apply.secrecy import note_reads
 from gitops.apply.unit import Unit
 from gitops.apply.waiting import Waiter
 from gitops.apply.writer import Fallout
 from gitops.kinds.registry import controller, kind_infos
 from gitops.model.equality import differs
-from gitops.model.identity import NAMESPACE, Object, Ref, dig
+from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Problem, Refused, error, errors, warning
 from gitops.model.secrets import holds_secret
-from gitops.plan.desired import provisions_of
 from gitops.targets.cluster.target import ClusterTarget
 from gitops.targets.embedded.overlay import stamp_of
 from gitops.targets.interface import Stamp, Written
-from gitops.validation.catalog import unknown_kind
 
 _MOST_EVENTS_AN_OBJECT = 5
 
@@ -32,12 +32,12 @@ class ClusterWriter:
     ) -> None:
         """`watched` are the stamps as a watch knows them, which saves asking."""
         self.target, self._job, self._pool, self._watched = target, job, pool, watched
-        finish_search(job, target)
+        if not job.ledger.records:
+            find_own_objects(job, target)
         self._stamps: dict[Ref, Stamp] = {}
         self._rehearsal = Rehearsal(job, target)
         self._waiter = Waiter(job, target, self._rehearsal, self._stamps, self.each)
-        self._promised: dict[Ref, Unit] = {}  # the namespaces and kinds that an operator should make, and for whom
-        self._early: set[Unit] = set()  # refused for want of something that may yet appear
+        self._latecomers = Latecomers(job, target, self._waiter)
 
     def look(self, units: Collection[Unit]) -> None:
         refs = [unit.ref for unit in units if unit.uid]
@@ -73,7 +73,7 @@ class ClusterWriter:
             unit.held = "progressing"
         self.each([unit for unit in units if not unit.held], lambda unit: self._sync(unit, rehearsed.get(unit)))
         for unit in rehearsed:
-            self._promise(unit)
+            self._latecomers.expect_from(unit)
 
     def hold(self, unit: Unit) -> None:
         try:
@@ -85,16 +85,7 @@ class ClusterWriter:
             unit.add(*(replace(p, message=f"while restoring the last good spec: {p.message}") for p in fresh))
 
     def stale(self) -> Iterable[Unit]:
-        while self._early and self._waiter.pause():
-            self._job.surroundings.progress("waiting for an operator", 0, len(self._early))
-            self.target.refresh_kinds()
-            if ready := {unit for unit in self._early if self._can_be_written(unit)}:
-                self._early -= ready
-                return ready
-        for unit in self._early:
-            self._excuse_if_promised(unit)
-        self._early.clear()
-        return ()
+        return self._latecomers.next_ready()
 
     def await_health(self, units: Collection[Unit]) -> None:
         self._waiter.until_healthy(units)
@@ -148,6 +139,7 @@ class ClusterWriter:
             return None
         rehearsed = self._rehearsal.run(unit, unit.desired.body())
         unit.work.offered = rehearsed.children
+        note_reads(self._job, unit, rehearsed.context.reads)
         return rehearsed
 
     def _sync(self, unit: Unit, rehearsed: Rehearsed | None) -> None:
@@ -163,8 +155,7 @@ class ClusterWriter:
         except Refused as refusal:
             unit.add(*refusal.problems)
             unit.work.refused = self._attempted(unit, body)
-            if self._may_pass_later(unit):
-                self._early.add(unit)
+            self._latecomers.consider(unit)
             if unit.spec != memory.last_good_spec or not refusal.problems:
                 self.hold(unit)
             return
@@ -216,7 +207,7 @@ class ClusterWriter:
         assert unit.desired
         revision, encrypted = self._job.snapshot.revision, unit.desired.manifest.encrypted
         fetcher = rehearsed.context.fetcher if rehearsed else None
-        fetched = {url: found for url, found in fetcher.fetched.items() if not holds_secret(found)} if fetcher else {}
+        fetched = {url: got for url, got in fetcher.fetched.items() if not holds_secret([url, got])} if fetcher else {}
         sent = tuple(sorted(fetcher.credentials_sent)) if fetcher else ()
         kept = Memory(last_good_spec=unit.spec, fetched=fetched, credentials_sent=sent, encrypted=encrypted)
         if not encrypted and not holds_secret(body):
@@ -239,46 +230,6 @@ class ClusterWriter:
 
     def _lingering(self, units: Collection[Unit]) -> list[Unit]:
         return [] if self._job.options.dry_run else self._waiter.until_gone(units)
-
-    def _promise(self, unit: Unit) -> None:
-        """Note what the operator will make of a unit, so that objects which need it wait rather than fail."""
-        assert unit.desired and unit.work
-        if not unit.broken:
-            refs, kinds = provisions_of([unit.desired.body(), *unit.work.offered.values()])
-            self.target.expect([ref.name for ref in refs if ref.group_kind == NAMESPACE], kinds)
-            self._promised |= dict.fromkeys((*refs, *(Ref(info.group, info.kind, "", "") for info in kinds)), unit)
-
-    def _wanting(self, unit: Unit) -> Ref | None:
-        """The namespace or the kind for want of which the unit was refused, if that is all that is wrong."""
-        reasons = {problem.reason for problem in errors(unit.problems)}
-        if reasons == {"NamespaceNotFound"}:
-            return Ref(*NAMESPACE, "", unit.ref.namespace)
-        return Ref(*unit.ref.group_kind, "", "") if reasons == {"UnknownKind"} else None
-
-    def _may_pass_later(self, unit: Unit) -> bool:
-        if (wanted := self._wanting(unit)) is None or wanted.name:
-            return wanted in self._promised
-        mistake = unknown_kind(unit.api_version, unit.ref.kind, self.target.kinds())
-        return mistake is None
-
-    def _can_be_written(self, unit: Unit) -> bool:
-        wanted = self._wanting(unit)
-        if wanted and wanted.name:
-            try:
-                return self.exists(wanted)
-            except Refused:
-                return True  # only the write itself can tell
-        if info := self.target.kind_info(*unit.ref.group_kind):
-            self._job.rescope(unit, info)
-        return info is not None
-
-    def _excuse_if_promised(self, unit: Unit) -> None:
-        wanted = self._wanting(unit)
-        if wanted and (maker := self._promised.get(wanted)):
-            what = str(wanted) if wanted.name else f"the kind {wanted.kind}"
-            message = f"it needs {what}, which the operator of {self._job.where(maker.ref)} has not made yet"
-            unit.problems, unit.held = (), "progressing"
-            unit.verdict = self._waiter.still(unit, warning("Waiting", message))
 
 
 def _present(metadata: Mapping[str, str | None]) -> Object:

@@ -91,8 +91,9 @@ def notes_of(unit: Unit, located: tuple[Problem, ...]) -> dict[str, Any] | None:
 
 
 def is_failing_newcomer(unit: Unit) -> bool:
-    """Whether it has never done anything but fail since it came into Git."""
-    return unit.desired is not None and unit.broken and (unit.record is None or bool(unit.note("new")))
+    """Whether it has done nothing but fail, or wait to be written, since it came into Git."""
+    unproven = unit.broken or (unit.held == "progressing" and not unit.policy.hook)
+    return unit.desired is not None and unproven and (unit.record is None or bool(unit.note("new")))
 
 
 def _unlocated(problem: Problem) -> dict[str, Any]:

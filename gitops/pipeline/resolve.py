@@ -98,6 +98,10 @@ class Resolved:
         self.binding = replace(binding, branch=branch)
         return snapshot
 
+    @property
+    def changes_target(self) -> bool:
+        return bool({"target", "cluster"} & set(self.differences))
+
     def _carry_over(self, bound: Binding) -> None:
         new = self.binding
         if bound.identity != new.identity:

@@ -1,7 +1,5 @@
 """One run: read the source, take the lock, open the target, run the engine, record the result."""
 
-import posixpath
-import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -17,11 +15,11 @@ from gitops.model.clock import timestamp
 from gitops.model.identity import Ref
 from gitops.model.manifest import Loaded
 from gitops.model.options import SyncOptions
-from gitops.model.ownership import Owner
 from gitops.model.problem import CannotRun, Problem, ProblemError, Refused, WrongUsage, error, errors
 from gitops.model.report import Report
 from gitops.pipeline.comparison import state_at_base
 from gitops.pipeline.execute import cluster_writer, embedded_writer, execute
+from gitops.pipeline.jobs import new_job, read_ledger, supplying_files
 from gitops.pipeline.reading import read_objects
 from gitops.pipeline.recorder import Audience, Recorder
 from gitops.pipeline.resolve import Resolved, check_options, open_source, usage
@@ -34,7 +32,7 @@ from gitops.source.snapshot import Snapshot
 from gitops.targets.embedded.backing import MemoryBacking, StoreBacking
 from gitops.targets.interface import Stamp
 from state.errors import LiveChanged, LockHeld, StoreError
-from state.rows import Batch, Environment, Lease, Record
+from state.rows import Batch, Environment, Lease
 from state.store import Store
 
 if TYPE_CHECKING:
@@ -209,19 +207,12 @@ class Run(ExitStack):
         # Live state first: the store refuses the run's rows if it has changed since, and then no record was stale.
         backing = MemoryBacking() if cluster else StoreBacking(own)
         environment = own.ensure() if recorder else own.info()
-        records, abandoned = own.records(), []
-        if {"target", "cluster"} & set(resolved.differences):  # the records are of other live objects
-            records, abandoned = [], [record.key for record in records]
-        if cluster and not records:
-            records = [_found_again(live) for live in cluster.owned()]
-        details = (lambda _keys: {}) if abandoned else own.details
-        job = self._job(
-            resolved, snapshot, Ledger(records, details, environment.hash_key if environment else secrets.token_hex())
-        )
+        job = self._job(resolved, snapshot, read_ledger(own, environment, resolved))
         surroundings = job.surroundings = StoredSurroundings(self.store, self._lease, resolved, cluster, self._advance)
         surroundings.sha = snapshot.revision.sha
         if recorder:
-            if abandoned:
+            if resolved.changes_target:  # the records are of other live objects
+                abandoned = [record.key for record in own.records()]
                 own.commit(Batch(binding=resolved.binding.to_json(), forgotten=abandoned), self._lease)
             recorder.begin(resolved, self._blank.revision)
         with ExitStack() as pool:
@@ -240,30 +231,12 @@ class Run(ExitStack):
         if standing.loaded and standing.loaded[0].revision == snapshot.revision:
             snapshot, loaded = standing.loaded
         else:
-            supplied = {record.file for record in ledger.records.values() if record.file and not _has_left(record)}
-            loaded = read_objects(snapshot, binding, options, supplied)
+            loaded = read_objects(snapshot, binding, options, supplying_files(ledger))
             whole = not errors(loaded.problems) and not any(manifest.problems for manifest in loaded.manifests)
             standing.loaded = (snapshot, loaded) if self._poll and whole and not options.settings_file else None
         if loaded.manifests or not errors(loaded.problems):
             resolved.binding = replace(binding, settings=loaded.settings)
-        no_prune = (
-            "--rebind prunes nothing"
-            if options.rebind and resolved.bound
-            else None
-            if options.prune
-            else "--no-prune was given"
-        )
-        former = binding.former_owners
-        if options.dry_run and not resolved.bound and (origin := resolved.source.remote_url):
-            # A checkout in CI plans for the environment that syncs its origin.
-            former += (
-                Owner.of(
-                    options.environment,
-                    open_source(options, origin).identity,
-                    posixpath.join(resolved.source.prefix, binding.path).strip("/"),
-                ).id,
-            )
-        return Job(options, snapshot, loaded, ledger, binding.as_owner, former, no_prune, answers=standing.answers)
+        return new_job(resolved, snapshot, loaded, ledger, standing.answers)
 
     def _advance(self, stage: str, done: int, total: int) -> None:
         self._progress(stage, done, total)
@@ -304,12 +277,3 @@ class Run(ExitStack):
 
 def _hold_on(environment: Environment | None) -> tuple[str | None, str | None]:
     return (environment.suspended, environment.pinned) if environment else (None, None)
-
-
-def _has_left(record: Record) -> bool:
-    return bool(record.notes and record.notes.get("left"))
-
-
-def _found_again(live: dict[str, dict[str, str]]) -> Record:
-    """A record for an object that carries this environment's mark, although the store does not know it."""
-    return Record(Ref.of(live), str(live["apiVersion"]), live["metadata"]["uid"], "synced", None, None, None, "", None)

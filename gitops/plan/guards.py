@@ -27,7 +27,7 @@ def unreadable_source(load_errors: Sequence[Problem]) -> str | None:
 def failing_newcomer(newcomers: Sequence[Ref]) -> str | None:
     if not newcomers:
         return None
-    return f"nothing is pruned while {newcomers[0]}, which is new, fails: it may be a misspelling of this object"
+    return f"nothing is pruned while {newcomers[0]}, which is new, has not synced: it may be this one misspelt"
 
 
 def mass_prune(going: int, applied: int, in_git: int) -> Problem | None:

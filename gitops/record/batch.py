@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gitops.apply.freshness import Freshness, notes_of
 from gitops.apply.job import Job
+from gitops.apply.secrecy import hides_children
 from gitops.apply.unit import Unit
 from gitops.model.problem import errors
 from gitops.model.report import ObjectResult, Report
@@ -26,6 +27,8 @@ def object_rows(job: Job, freshness: Freshness, results: Mapping[Unit, ObjectRes
             continue
         if not unit.gone:
             record = _record(unit, item, freshness.fingerprint(unit), sha)
+            if hides_children(unit) and (hidden := [list(child.slot[1]) for child in job.memory(unit).children]):
+                record = record._replace(notes=(record.notes or {}) | {"hidden": hidden})
             records += [record] if record != old else []
             if unit.work and unit.work.memory not in (None, job.ledger.memory(unit.ref)):
                 details[record.key] = job.memory(unit).to_json()
@@ -99,7 +102,7 @@ def _summary(item: ObjectResult) -> str:
         return cause.message[:_LONGEST_MESSAGE]
     if item.action != "update":
         return "deleted by someone else, and restored" if item.drifted else ""
-    fields = list(dict.fromkeys(change.child or change.path for change in item.changes))
+    fields = list(dict.fromkeys(change.child or change.path for change in item.changes)) or ["the owner mark"]
     listed = ", ".join(fields[:5]) + (f" and {len(fields) - 5} more" if len(fields) > 5 else "")
     editors = f" by {', '.join(item.drifted_by)}" if item.drifted_by else ""
     return f"restored {listed} after a change{editors}" if item.drifted else listed

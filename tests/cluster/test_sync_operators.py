@@ -248,3 +248,11 @@ def test_a_standalones_missing_volume_withholds_it_and_its_phase_is_its_health(c
     assert "license not accepted" in sync().said("Standalone/search")
     report(cluster, standalone(home), phase="Ready", message=None, replicas=1, readyReplicas=1)
     assert sync().results == {"Standalone/search": "none synced"}
+
+
+def test_what_needs_a_namespace_that_is_itself_awaited_is_progressing_not_blocked(sync, home):
+    outer = anchor(home)
+    inner = anchor(outer["metadata"]["name"])
+    innermost = config_map(inner["metadata"]["name"])
+    done = sync({"all.yaml": [outer, inner, innermost]}, "--timeout", "0")
+    assert (done.code, set(done.results.values())) == (0, {"create progressing"}), done
