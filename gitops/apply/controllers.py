@@ -188,7 +188,9 @@ def _stamped(status: Object, live: Object) -> Object:
 
 def _on_parent(problem: Problem, child: Ref, origins: Iterable[Origin]) -> Problem:
     """A child's problem as its parent's: it names the child, and points at what the parent's author can edit."""
-    message = problem.message if problem.child else f"{child}: {problem.message}"
+    message = (
+        problem.message if problem.child or problem.message.startswith(f"{child} ") else f"{child}: {problem.message}"
+    )
     problem = replace(problem, child=problem.child or str(child), message=message)
     if problem.subject:
         return problem

@@ -12,6 +12,7 @@ from gitops.apply.controllers import Attempt, guarded, parse
 from gitops.apply.exemptions import clear_hook, is_hands_off
 from gitops.apply.job import Job
 from gitops.apply.memory import Memory, Produced
+from gitops.apply.secrecy import note_reads, redacted
 from gitops.apply.unit import Unit, Work
 from gitops.apply.watching import ANY, keys_touched_by
 from gitops.apply.writer import Fallout
@@ -57,7 +58,9 @@ class EmbeddedWriter:
             act(unit)
 
     def hold(self, unit: Unit) -> None:
-        self._sync(unit, None)
+        # What has left Git does not fight for a child that has found another owner.
+        if unit.desired or not any(map(self._claims.is_usurped, self._job.memory(unit).good_children)):
+            self._sync(unit, None)
 
     def stale(self) -> Iterable[Unit]:
         stale, self._stale = self._stale, set()
@@ -128,6 +131,7 @@ class EmbeddedWriter:
         attempt, write = Attempt(job, self.target, context, unit.ref), job.write_of(unit, body)
         # A last good spec heals even if it would not be admitted today, unless that would seize what is someone else's.
         problems = attempt.run(write, insist=healing and not any(map(self._claims.is_usurped, memory.good_children)))
+        note_reads(job, unit, context.reads)
         assert attempt.candidate
         if not healing:
             unit.checked = attempt.candidate.checked
@@ -136,7 +140,7 @@ class EmbeddedWriter:
             if not healing:
                 work.refused = (attempt.candidate.before, attempt.candidate.stored.body)
             if unit.uid and (healing or memory.last_good is None):  # no spec is left to try, and the old status lies
-                problems += attempt.write_root_status(errors((*unit.problems, *problems)))
+                problems += attempt.write_root_status(_causes(unit, problems))
         else:
             whole = not errors(problems) and not context.fetcher.failed
             children = attempt.children
@@ -147,7 +151,7 @@ class EmbeddedWriter:
                     child.slot: child for child in memory.children if not _was_dropped(child, attempt)
                 } | children
             children |= self._prune_children(unit, memory, children, problems)
-            problems += attempt.write_root_status(errors((*unit.problems, *problems)))
+            problems += attempt.write_root_status(_causes(unit, problems))
             memory = replace(memory, children=tuple(children.values()))
             if whole and not errors(problems):
                 memory = _as_last_good(memory, unit, body, context, healing)
@@ -268,6 +272,10 @@ class EmbeddedWriter:
             return self._job.snapshot.content_id(path)
         except OSError as failure:
             return repr(failure)  # differs from any content id, so the reader reruns and reports it
+
+
+def _causes(unit: Unit, problems: Sequence[Problem]) -> list[Problem]:
+    return [redacted(unit, cause) for cause in errors((*unit.problems, *problems))]
 
 
 def _was_dropped(child: Produced, attempt: Attempt) -> bool:
