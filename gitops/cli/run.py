@@ -1,5 +1,6 @@
 """`gitops run`."""
 
+import gc
 import os
 import signal
 import sys
@@ -52,6 +53,7 @@ def run(**flags: Any) -> None:
     config = reload() if reload else _from_flags(flags)
     as_json = flags["output"] == "json" if flags["output"] else not sys.stderr.isatty()
     start_logging(as_json, wants_color(sys.stderr), flags["verbose"])
+    gc.set_threshold(20_000, 10, 10)  # oftener than for one run, so that the cycles of idle polls do not pile up
     Service(config, reload, inbox).run()
     sys.stderr.flush()
     os._exit(0)  # Python would wait for the threads of an abandoned poll

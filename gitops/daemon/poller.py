@@ -8,6 +8,7 @@ from dataclasses import replace
 from gitops.daemon.chores import backoff
 from gitops.daemon.drift import Drift
 from gitops.daemon.logs import Log
+from gitops.daemon.lull import Inputs, Lull
 from gitops.daemon.retries import Retries
 from gitops.daemon.upstream import Upstream
 from gitops.model.problem import Problem, errors
@@ -39,6 +40,7 @@ class Poller:
         self._own = store.environment(upstream.options.environment)
         self._standing = Standing(store, audience, watched=drift.stamps, read=self._read)
         self._retries = Retries(self._standing.answers, interval)
+        self._lull = Lull(self._own, upstream, drift)
         self._run: Run | None = None
         self._sha: str | None = None
         self._suspended: str | None = None
@@ -49,11 +51,27 @@ class Poller:
         if holder := self._own.lease_holder():  # cheaper than finding out by a run
             self._log.write(logging.DEBUG, "lock_held", f"Waiting for {holder}")
             return _SOON
+        started, inputs = time.monotonic(), self._lull.inputs()
+        if (outcome := self._lull.outcome(inputs)) is None:
+            return self._sync(inputs, responsible)
+        self._own.update(polled_at=time.time())
+        if outcome == "succeeded":
+            self._own.update(succeeded_at=time.time())
+        self._log_idle(round(time.monotonic() - started, 3))
+        return _SLOWEST_ROLLOUT_CHECK if outcome == "progressing" else None
+
+    def abandon(self) -> None:
+        """For another thread: give up the lock, after which the poll in hand can write nothing."""
+        if run := self._run:
+            run.unlock()
+
+    def _sync(self, inputs: Inputs | None, responsible: bool) -> float | None:
         self._standing.source = self._upstream.source
         self._retries.release()
         with Run(self._upstream.options, self._standing, lambda *_: None, poll=True) as self._run:
             run, report = self._run, self._run.report()
         self._run = None
+        self._lull.note(inputs, report)
         retry = self._retries.hold()
         reason = report.problems[0].reason if report.stopped else None
         if reason == "LockHeld":
@@ -72,11 +90,6 @@ class Poller:
             return None  # retries are for the replica whose environment this is
         # What changed before its watch began is seen only by another poll.
         return min(filter(None, (self._pause_after(report), retry, newly_watched and _SOON)), default=None)
-
-    def abandon(self) -> None:
-        """For another thread: give up the lock, after which the poll in hand can write nothing."""
-        if run := self._run:
-            run.unlock()
 
     def _read(self, resolved: Resolved, pinned: str | None) -> tuple[Snapshot, tuple[Problem, ...]]:
         snapshot, problems = self._upstream.read(resolved, pinned)
@@ -99,7 +112,10 @@ class Poller:
             self._log.run(report, run.fault)
             self._on_run(report)
         else:
-            self._log.write(logging.DEBUG, "idle", "Nothing new", seconds=report.seconds)
+            self._log_idle(report.seconds)
+
+    def _log_idle(self, seconds: float) -> None:
+        self._log.write(logging.DEBUG, "idle", "Nothing new", seconds=seconds)
 
     def _pause_after(self, report: Report) -> float | None:
         self._unsettled = 0 if report.outcome == "succeeded" else self._unsettled + 1

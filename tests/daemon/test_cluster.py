@@ -18,6 +18,7 @@ from tests.support.clusters import (
     remove,
     unique,
 )
+from tests.support.repository import Repository
 
 
 @pytest.fixture
@@ -38,16 +39,24 @@ def test_watches_heal_drift_without_the_interval(start, cluster, repo, home):
     assert daemon.stop() == 0
 
 
-def test_an_idle_poll_writes_nothing_and_lists_nothing(start, cluster, repo, home, tmp_path):
+def test_an_idle_poll_asks_the_cluster_nothing_and_misses_nothing(start, cluster, repo, home, tmp_path):
     repo.commit({"settings.yaml": [config_map(home, f"c{number}") for number in range(5)]})
     with proxy_to(cluster, tmp_path) as proxy:
         daemon = start(repo, "--kubeconfig", proxy.kubeconfig, "--interval", "100ms")
         daemon.logged("run", outcome="succeeded")
-        until(lambda: any("watch=true" in request.path for request in proxy.requests), "the watch")
-        daemon.idles()
         proxy.take()
+
+        def is_silent():
+            daemon.idles()
+            asked = [request for request in proxy.take() if "watch=true" not in request.path]
+            assert not any(request.writes for request in asked)
+            return not asked
+
+        until(is_silent, "the watch to stand in for polls")
+        edit(cluster, config_map(home, "c0"), {"data": {"a": "drifted"}})
+        assert daemon.logged("run", 2)["drifted"] == [f"ConfigMap/{home}/c0"]
         daemon.idles()
-        assert [it for it in proxy.take() if it.writes or ("configmaps" in it.path and "watch=" not in it.path)] == []
+        daemon.logged("run", sha=repo.commit({"more.yaml": config_map(home)}), outcome="succeeded")
 
 
 def test_a_slow_rollout_holds_back_no_commit_and_is_settled_later(start, gitops, cluster, repo, home):
@@ -100,6 +109,23 @@ def test_an_object_that_moves_between_environments_is_handed_over(gitops, cluste
     assert ("ConfigMap/moving" in sync("a").summary(), "ConfigMap/moving" in sync("b").summary()) == (False, True)
     repo.commit({"b/moving.yaml": None})
     assert sync("b").summary()["ConfigMap/moving"] == ("delete", "synced")
+
+
+def test_an_object_is_handed_over_between_repositories_too(gitops, cluster, repo, home, tmp_path):
+    def sync(source, code=0):
+        return gitops.sync(source, "--env", source.path.name, "--kubeconfig", cluster.kubeconfig, code=code)
+
+    moving, other = config_map(home, "moving"), Repository(tmp_path / "other")
+    repo.commit({"moving.yaml": moving, "own.yaml": config_map(home)})
+    sync(repo)
+    uid = read(cluster, moving)["metadata"]["uid"]
+    other.commit({"moving.yaml": moving})
+    sync(other, code=1)
+    repo.commit({"moving.yaml": None})
+    assert sync(repo).summary()["ConfigMap/moving"] == ("none", "kept")
+    sync(other)
+    assert "ConfigMap/moving" not in sync(repo).summary()
+    assert read(cluster, moving)["metadata"]["uid"] == uid
 
 
 def test_another_cluster_than_the_bound_one_is_wrong_usage(gitops, cluster, repo, home):

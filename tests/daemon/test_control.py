@@ -37,7 +37,8 @@ def test_rollback_without_a_poller(gitops, repo):
         assert gitops("rollback", "-m", "it leaks", "-o", "json").json["suspended"].endswith(": it leaks")
         assert live_value(gitops) == expected
     assert gitops("rollback").code == 2
-    assert gitops("rollback", 2).code == 0
+    assert gitops("rollback", 2, "--no-sync").code == 0
+    assert live_value(gitops) == "1"
     gitops.sync(code=0)
     assert live_value(gitops) == "2"
     gitops("resume")
