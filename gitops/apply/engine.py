@@ -6,6 +6,7 @@ from gitops.apply.freshness import Freshness, recall
 from gitops.apply.gates import Gates
 from gitops.apply.job import Job
 from gitops.apply.pruning import Pruner
+from gitops.apply.secrecy import index_decrypted
 from gitops.apply.unit import Unit
 from gitops.apply.writer import Writer
 from gitops.model.identity import Ref
@@ -30,6 +31,7 @@ class Engine:
         self._in_git = list(job.units.values())
         for ref in sorted(records.keys() - desired.keys()):
             job.units[ref] = recall(Unit(ref, ref, None, records[ref], records[ref].fingerprint.partition(".")[0]))
+        index_decrypted(job)
         self._order = Order(desired)
         self._gates = Gates(job, writer, self._order)
         self._held_by: dict[Unit, Problem] = {}

@@ -56,6 +56,7 @@ class Job:
     answers: Answers = field(default_factory=dict)  # each URL is asked once, however often its kind reruns
     content: str = ""  # changes with each commit that changes an object; hooks run once for each value
     units: dict[Ref, Unit] = field(default_factory=dict)  # those in Git, and those that have left it
+    decrypted: dict[Ref, list[Unit]] = field(default_factory=dict)  # by each key under which they can be read
 
     def in_git(self, ref: Ref) -> bool:
         return (unit := self.units.get(ref)) is not None and unit.desired is not None

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gitops.apply.job import Job
+from gitops.apply.secrecy import hides_children, redacted
 from gitops.apply.unit import Unit
 from gitops.model.identity import group_of
 from gitops.model.problem import Problem, warning
 from gitops.model.report import Change, ObjectResult
-from gitops.model.secrets import without_values_of
 from gitops.plan.diff import diff
 
 _POINTERS = {
@@ -65,12 +65,13 @@ def pointer_warnings(units: Iterable[Unit]) -> list[Problem]:
 
 def _changes(job: Job, unit: Unit) -> tuple[Change, ...]:
     assert unit.work
-    hide_all = _is_encrypted(job, unit)
+    hide_own = _is_encrypted(job, unit)
+    hide_children = hide_own or hides_children(unit)
     touched = unit.work.touched | ({unit.ref: unit.work.refused} if unit.work.refused else {})
     return tuple(
         change
         for ref in sorted(touched, key=lambda ref: (ref != unit.ref, ref))
-        for change in diff(*touched[ref], None if ref == unit.ref else str(ref), hide_all)
+        for change in diff(*touched[ref], *((None, hide_own) if ref == unit.ref else (str(ref), hide_children)))
     )
 
 
@@ -79,8 +80,7 @@ def _is_encrypted(job: Job, unit: Unit) -> bool:
 
 
 def _located(job: Job, unit: Unit, problem: Problem) -> Problem:
-    if unit.desired and unit.desired.manifest.encrypted and problem.file is None:
-        problem = replace(problem, message=without_values_of(unit.desired.body(), problem.message))
+    problem = redacted(unit, problem)
     if problem.file is not None:
         return problem
     subject = job.units.get(problem.subject) if problem.subject else unit

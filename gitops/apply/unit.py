@@ -22,6 +22,7 @@ class Work:
 
     touched: dict[Ref, Touch] = field(default_factory=dict)  # itself and its children
     offered: dict[Ref, Object] = field(default_factory=dict)  # the children that it tried to write
+    drew_on: "set[Unit]" = field(default_factory=set)  # the decrypted objects that its controller read
     refused: Touch | None = None  # the write or delete that was attempted in vain
     drifted: bool = False
     drifted_by: tuple[str, ...] = ()

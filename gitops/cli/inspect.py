@@ -24,6 +24,7 @@ def get(kind: str, name: str | None, namespace: str | None, all_namespaces: bool
     from gitops.model.identity import Ref
     from gitops.model.options import ClusterOptions
     from gitops.pipeline.live import find_kind, open_live
+    from gitops.record.objects import derived_from_sops
 
     kind, name = split_name(kind, name)
     cluster = ClusterOptions(flags["kubeconfig"], flags["context"])
@@ -40,6 +41,8 @@ def get(kind: str, name: str | None, namespace: str | None, all_namespaces: bool
                 ref for ref in sorted(live | records) if where in (None, ref.namespace) and name in (None, ref.name)
             )
             rows = [views.Row(ref, live.get(ref), records.get(ref)) for ref in refs]
+        if derived := any(row.record is None for row in rows) and derived_from_sops(store):
+            rows = [row._replace(derived=row.record is None and row.ref in derived) for row in rows]
     single = bool(name) and not all_namespaces
     views.print_rows(info, rows, flags["output"], single, all_namespaces, flags["show_secrets"])
 

@@ -29,6 +29,7 @@ class Row(NamedTuple):
     ref: Ref
     live: Object | None  # None for an object of the repository that could not be created
     record: Record | None
+    derived: bool = False  # a child that was made from decrypted values
 
 
 def live_or_why_not(store: EnvironmentStore, target: Target, ref: Ref) -> Object:
@@ -39,7 +40,7 @@ def live_or_why_not(store: EnvironmentStore, target: Target, ref: Ref) -> Object
 
 
 def print_rows(info: KindInfo, rows: Sequence[Row], output: str, single: bool, wide: bool, show_secrets: bool) -> None:
-    bodies = [presented(row.live, row.record, show_secrets) for row in rows if row.live]
+    bodies = [presented(row.live, row.record, show_secrets, row.derived) for row in rows if row.live]
     document = bodies[0] if single else {"apiVersion": "v1", "kind": "List", "items": bodies}
     if output == "json":
         click.echo(json_text(document))

@@ -9,6 +9,7 @@ import orjson
 from gitops.model.directives import is_directive
 from gitops.model.identity import Object
 from gitops.model.problem import Problem
+from gitops.model.secrets import has_url_credentials
 
 _SERVER_SET = frozenset(
     {
@@ -24,7 +25,7 @@ _SERVER_SET = frozenset(
 )
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # As a field, or inside a string that holds YAML or JSON.
-_SECRET_KIND = re.compile(r"""kind[\\"' ]*+:[\\"' ]*+[Ss]ecret(?:List)?\b""")
+_SECRET_KIND = re.compile(r"""kind[\\"' ]*+:[\\"' ]*+[Ss]ecret(?:List|s)?\b""")
 _CIPHERTEXT = re.compile(r'[:\[,]"ENC\[AES256_GCM,data:')
 
 
@@ -87,8 +88,8 @@ def digest_of(data: bytes) -> str:
 
 
 def may_hold_secret(text: str) -> bool:
-    """Whether a Secret's values may be somewhere in this YAML or JSON, at any depth."""
-    if "stringData" in text:
+    """Whether a Secret's values or a URL's credentials may be somewhere in this YAML or JSON, at any depth."""
+    if "stringData" in text or has_url_credentials(text):
         return True
     return "ecret" in text and _SECRET_KIND.search(text) is not None and text.count("data") > text.count("metadata")
 

@@ -1,7 +1,5 @@
 """Finds the lines that an excerpt must not show. In doubt, a line is secret."""
 
-import difflib
-import functools
 import posixpath
 import re
 import sys
@@ -13,6 +11,7 @@ from gitops.manifests.paths import CHART_NAME, KUSTOMIZATION_NAMES, SETTINGS_NAM
 from gitops.manifests.reader import read_limited
 from gitops.manifests.records import LAST_APPLIED, may_hold_secret
 from gitops.model.problem import Refused
+from gitops.model.secrets import has_url_credentials, is_like_secret
 from gitops.source.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -71,7 +70,9 @@ def _lines_of(file: SourceFile) -> list[range]:
     if is_suspect and (not chunks or any(_OTHER_LINE_BREAK.search(chunk.text) for chunk in chunks)):
         return list(_EVERY_LINE)
     lines = [
-        range(n, n + 1) for n, line in enumerate(text.split("\n"), 1) if "@" in line and _URL_CREDENTIALS.search(line)
+        range(n, n + 1)
+        for n, line in enumerate(text.split("\n"), 1)
+        if "://" in line and (_URL_CREDENTIALS.search(line) or has_url_credentials(line))
     ]
     for chunk in chunks:
         if _is_plainly_public(chunk.text):
@@ -96,7 +97,7 @@ def _lines_of(file: SourceFile) -> list[range]:
 def _is_plainly_public(text: str) -> bool:
     """Spares most documents of a large file the parser."""
     kind = _KIND_LINE.search(text)
-    return kind is not None and not _is_like_secret(kind[1]) and not _WORTH_A_LOOK.search(text)
+    return kind is not None and not is_like_secret(kind[1]) and not _WORTH_A_LOOK.search(text)
 
 
 def _whole(chunk: "Chunk") -> range:
@@ -138,12 +139,7 @@ def _is_secret(mapping: dict[str, Any]) -> bool:
     kind = mapping.get("kind")
     if not isinstance(kind, str):
         return "data" in mapping or "Secret" in mapping.values()
-    return _is_like_secret(kind)
-
-
-@functools.lru_cache(256)
-def _is_like_secret(kind: str) -> bool:
-    return len(kind) < 9 and difflib.SequenceMatcher(None, kind.lower(), "secret").ratio() > 0.75
+    return is_like_secret(kind)
 
 
 def _merged(ranges: list[range]) -> tuple[range, ...]:

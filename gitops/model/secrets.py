@@ -1,5 +1,7 @@
 """Which values of an object are secret, and how they are hidden."""
 
+import difflib
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,13 +9,14 @@ from typing import Any
 from gitops.model.identity import Object
 
 HIDDEN = "***"
-_VALUE_FIELDS = ("data", "stringData")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NAMING_FIELDS = ("apiVersion", "kind", "metadata", "status")
+_URL_PASSWORD = re.compile(r"""(://[^/:@\s"']*+:)[^/\s"']+(?=@)""")
+_URL_TOKEN = re.compile(r"""([?&](?i:[a-z_-]{0,20}(?:token|password|secret|signature|api_?key)|sig)=)[^&#\s"']+""")
 
 
 def masked(body: Object, *, everything: bool = False) -> Object:
-    """A copy of the same shape with secret values hidden, also in Secrets that another object embeds.
+    """A copy of the same shape with secret values hidden, also in URLs and in Secrets that it embeds.
 
     `everything` is for a decrypted object, where any value may have been the encrypted one.
     """
@@ -31,7 +34,19 @@ def masked(body: Object, *, everything: bool = False) -> Object:
 def holds_secret(value: Any) -> bool:
     if isinstance(value, dict):
         return _is_secret(value) or any(map(holds_secret, value.values()))
+    if isinstance(value, str):
+        return has_url_credentials(value)
     return isinstance(value, list) and any(map(holds_secret, value))
+
+
+def has_url_credentials(text: str) -> bool:
+    return "://" in text and bool(_URL_PASSWORD.search(text) or _URL_TOKEN.search(text))
+
+
+@functools.lru_cache(256)
+def is_like_secret(kind: str) -> bool:
+    """A slip in the kind is refused, but the values are no less secret."""
+    return len(kind) < 9 and difflib.SequenceMatcher(None, kind.lower(), "secret").ratio() > 0.75
 
 
 def without_values_of(body: Object, text: str) -> str:
@@ -43,13 +58,16 @@ def without_values_of(body: Object, text: str) -> str:
 
 
 def _is_secret(value: Object) -> bool:
-    # In any case, because `kind: secret` is refused but its values are no less secret.
-    return str(value.get("kind")).lower() == "secret" and any(key in value for key in (*_VALUE_FIELDS, "metadata"))
+    if not isinstance(kind := value.get("kind"), str):
+        return False
+    return "stringData" in value or (is_like_secret(kind) and ("data" in value or "metadata" in value))
 
 
 def _mask_secrets(value: Any) -> Any:
     if isinstance(value, list):
         return [_mask_secrets(item) for item in value]
+    if isinstance(value, str) and has_url_credentials(value):
+        return _URL_TOKEN.sub(rf"\1{HIDDEN}", _URL_PASSWORD.sub(rf"\1{HIDDEN}", value))
     if not isinstance(value, dict):
         return value
     # Of a Secret, hide all but the fields known to be harmless: a misspelt `stringdata` holds values too.

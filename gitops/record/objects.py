@@ -39,7 +39,7 @@ def describe(store: EnvironmentStore, ref: Ref, reader: Reader | None = None) ->
     conditions = dig(live, "status", "conditions")
     return ObjectView(
         ref,
-        body and presented(body, record),
+        body and presented(body, record, derived=record is None and ref in derived_from_sops(store)),
         live is not None,
         record,
         problems_of(record),
@@ -49,10 +49,15 @@ def describe(store: EnvironmentStore, ref: Ref, reader: Reader | None = None) ->
     )
 
 
-def presented(live: Object, record: Record | None, show_secrets: bool = False) -> Object:
+def derived_from_sops(store: EnvironmentStore) -> set[Ref]:
+    """The children that were made from decrypted values."""
+    return {Ref._make(key) for record in store.records() if record.notes for key in record.notes.get("hidden", ())}
+
+
+def presented(live: Object, record: Record | None, show_secrets: bool = False, derived: bool = False) -> Object:
     """With `status.sync`, which is joined in here so that a result never changes a resourceVersion."""
     notes = (record and record.notes) or {}
-    body = live if show_secrets else masked(live, everything=bool(notes.get("encrypted")))
+    body = live if show_secrets else masked(live, everything=derived or bool(notes.get("encrypted")))
     body = body | {"metadata": {key: value for key, value in body["metadata"].items() if key != "managedFields"}}
     if record is None:
         return body
