@@ -14,6 +14,9 @@ from state.objects import ObjectReads, ObjectWrites
 from state.outbox import Outbox, write_messages
 from state.rows import Batch, Environment, Lease
 
+# A mistyped URL or a libpq string. As a file's name, it would put a password on the disk and in messages.
+_MEANT_A_SERVER = re.compile(r"://|^\s*postgres(?:ql)?:|:[^/]*@|(?:^|\s)password=")
+
 
 class Store:
     """Safe to use from several threads. Every method raises StoreError if the database fails."""
@@ -137,7 +140,7 @@ def _database_at(location: str, mode: Mode) -> Database:
             raise StoreError("a PostgreSQL store needs the extra: install gitops-reconciler[postgresql]") from failure
         return Postgresql(f"postgresql://{rest}", mode)
     file = rest[1:]
-    if scheme != "sqlite" or not rest.startswith("/") or file in ("", ":memory:") or "://" in file:
+    if scheme != "sqlite" or not rest.startswith("/") or file in ("", ":memory:") or _MEANT_A_SERVER.search(file):
         raise StoreError("the state store must be a file, a sqlite:///FILE URL or a postgresql:// URL")
     from state.sqlite import Sqlite
 

@@ -75,8 +75,8 @@ def _parse_api(url: str) -> Remote:
     api = parse_remote(url)
     if api is None or api.scheme not in ("http", "https"):
         raise _incomplete("--forge-url must be the API's base, such as https://git.example.com/api/v1")
-    if api.user or api.password:
-        raise _incomplete("--forge-url must not hold credentials; set GITOPS_TOKEN")
+    if api.user or api.password or "?" in url:
+        raise _incomplete("--forge-url must not hold credentials or a query; set GITOPS_TOKEN")
     return api
 
 

@@ -65,6 +65,8 @@ def parse_remote(url: str) -> Remote | None:
         path = found["path"]
         if re.match(r"[^/]*@[^/]*[:/]", path):  # `user:password@host:path`, which must not be taken apart and shown
             return None
+        if found["host"].lower() in DEFAULT_PORTS and "@" in path:  # `https:/user:password@host`, a slash short
+            return None
         return Remote("ssh", _host(found), None, path.strip("/ "), found["user"], in_home=not path.startswith("/"))
     return None
 
