@@ -29,7 +29,15 @@ class Commits:
         if self._checkout:
             with suppress(CannotRun):  # it may be a ref that only the remote has
                 return str(self._checkout.at(ref).revision.sha)
-        return str(self._source.at(ref or self._bound.ref or self._bound.branch).revision.sha)
+        return self._in_source(ref)
+
+    def is_head(self, sha: str) -> bool:
+        """Whether it is what the synced ref names now, as far as that can be found out."""
+        try:
+            return self._in_source(None) == sha
+        except CannotRun as failure:
+            self.failure = failure.problems[0]
+            return False
 
     def holds(self, later: str, sha: str) -> bool:
         if (later, sha) not in self._answers:
@@ -40,6 +48,9 @@ class Commits:
                 if failure.problems[0].reason != "RefNotFound":  # a force-push may have dropped it
                     self.failure = failure.problems[0]
         return self._answers[later, sha]
+
+    def _in_source(self, ref: str | None) -> str:
+        return str(self._source.at(ref or self._bound.ref or self._bound.branch).revision.sha)
 
     def _source_with(self, sha: str) -> Source:
         for source in filter(None, (self._checkout, self._source)):

@@ -24,7 +24,7 @@ _SLOWEST_ROLLOUT_CHECK = 5.0
 
 
 class Poller:
-    """`on_run` hears of each poll that had news, and so became a run."""
+    """`on_poll` is given each report, and whether it had news and so became a run."""
 
     def __init__(
         self,
@@ -34,9 +34,9 @@ class Poller:
         interval: float,
         audience: Audience,
         log: Log,
-        on_run: Callable[[Report], None],
+        on_poll: Callable[[Report, bool], None],
     ) -> None:
-        self._upstream, self._drift, self._interval, self._log, self._on_run = upstream, drift, interval, log, on_run
+        self._upstream, self._drift, self._interval, self._log, self._on_poll = upstream, drift, interval, log, on_poll
         self._own = store.environment(upstream.options.environment)
         self._standing = Standing(store, audience, watched=drift.stamps, read=self._read)
         self._retries = Retries(self._standing.answers, interval)
@@ -92,7 +92,8 @@ class Poller:
         return min(filter(None, (self._pause_after(report), retry, newly_watched and _SOON)), default=None)
 
     def _read(self, resolved: Resolved, pinned: str | None) -> tuple[Snapshot, tuple[Problem, ...]]:
-        snapshot, problems = self._upstream.read(resolved, pinned)
+        loaded = self._standing.loaded
+        snapshot, problems = self._upstream.read(resolved, pinned, loaded[0] if loaded else None)
         if snapshot.revision.sha != self._sha:
             self._sha, self._unsettled = snapshot.revision.sha, 0
             self._retries.forget()
@@ -110,9 +111,9 @@ class Poller:
         if run.recorded and report.run:
             self._upstream.recorded(report.run)
             self._log.run(report, run.fault)
-            self._on_run(report)
         else:
             self._log_idle(report.seconds)
+        self._on_poll(report, run.recorded)
 
     def _log_idle(self, seconds: float) -> None:
         self._log.write(logging.DEBUG, "idle", "Nothing new", seconds=seconds)

@@ -6,21 +6,19 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import fields
+from contextlib import ExitStack
 from functools import partial
 from queue import Empty, SimpleQueue
 
+from gitops.daemon.checks import check_environments, check_same_site
 from gitops.daemon.chores import Chore, Timetable
 from gitops.daemon.config import Config, EnvironmentConfig, Site
 from gitops.daemon.logs import Log
 from gitops.daemon.replicas import Replicas
-from gitops.daemon.upstream import Upstream
 from gitops.daemon.worker import Worker
 from gitops.forges.push_hook import verify
-from gitops.model.problem import CannotRun, Problem, ProblemError, WrongUsage
+from gitops.model.problem import ProblemError, WrongUsage
 from gitops.model.report import Report
-from gitops.pipeline.resolve import check_options, usage
 from gitops.record.failures import problems_of
 from gitops.report.wording import counted
 from gitops.web.address import listen_address
@@ -47,7 +45,7 @@ class Service:
         self._share: frozenset[str] = frozenset()
         self._base_url = config.site.public_url
         self._observe: Callable[[Report], None] = lambda _report: None
-        self._ready = self._has_run = False
+        self._ready = self._has_polled = False
 
     def run(self) -> None:
         """Until a signal to stop. Raises what keeps it from starting."""
@@ -55,7 +53,7 @@ class Service:
         if site.listen is not None:
             listen_address(site.listen, site.web_token)
         with Store.open(site.state, "read") as store:  # so that wrong usage creates nothing
-            _check(self._config, store)
+            check_environments(self._config, store)
         # Never closed: a poll that is abandoned may be using it until the process ends.
         self._store = Store.open(site.state, "write")
         with ExitStack() as running:
@@ -119,12 +117,13 @@ class Service:
     def _link(self, environment: str, run: int) -> str | None:
         return self._base_url and run_link(self._base_url, environment, run, self._config.site.web_token)
 
-    def _on_run(self, report: Report) -> None:
-        self._observe(report)
+    def _on_poll(self, report: Report, is_run: bool) -> None:
+        if is_run:
+            self._observe(report)
         # Some mistakes, such as another cluster than the bound one, show only once the first poll has connected.
-        if self._reload is None and report.stopped == "usage" and not self._has_run:
+        if self._reload is None and report.stopped == "usage" and not self._has_polled:
             self._inbox.put(WrongUsage(*report.problems))
-        self._has_run = True
+        self._has_polled = True
 
     def _adopt(self, config: Config) -> None:
         """An environment whose settings are the same is not disturbed."""
@@ -137,7 +136,7 @@ class Service:
         self._sharing.wake()
 
     def _hire(self, environment: EnvironmentConfig) -> Worker:
-        return Worker(environment, self._store, self._timetable, partial(self._link, environment.name), self._on_run)
+        return Worker(environment, self._store, self._timetable, partial(self._link, environment.name), self._on_poll)
 
     def _retire(self, worker: Worker) -> None:
         def see_out() -> None:
@@ -178,8 +177,8 @@ class Service:
             return
         try:
             config = self._reload()
-            _check_same_site(self._config.site, config.site)
-            _check(config, self._store)
+            check_same_site(self._config.site, config.site)
+            check_environments(config, self._store)
         except (ProblemError, StoreError) as failure:
             message = "The configuration was not reloaded, and the old one keeps running"
             self._log.write(logging.ERROR, "reload_failed", message, problems_of(failure))
@@ -209,24 +208,3 @@ class Service:
 
 def _is_shared(site: Site) -> bool:
     return site.state.strip().lower().startswith(("postgres://", "postgresql://", "postgresql+"))
-
-
-def _check(config: Config, store: Store) -> None:
-    """Raises WrongUsage, with the mistakes of every environment."""
-    problems: list[Problem] = []
-    for environment in config.environments:
-        try:
-            check_options(environment.options)
-            with suppress(CannotRun):  # a source that cannot be read now is for the polls to report
-                resolved = Upstream(environment.options, store.environment(environment.name)).resolve()
-                if environment.previews and resolved.forge is None:
-                    raise usage("previews need a forge: give a token and, if the remote does not tell, the forge")
-        except WrongUsage as mistake:
-            problems += (environment.place(problem) for problem in mistake.problems)
-    if problems:
-        raise WrongUsage(*problems)
-
-
-def _check_same_site(old: Site, new: Site) -> None:
-    if changed := [field.name for field in fields(Site) if getattr(old, field.name) != getattr(new, field.name)]:
-        raise usage(f"a change of the {changed[0].replace('_', ' ')} setting needs a restart", "InvalidConfig")

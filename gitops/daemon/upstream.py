@@ -50,15 +50,21 @@ class Upstream:
     def recorded(self, run: int) -> None:
         self._own_run = run
 
-    def read(self, resolved: Resolved, pinned: str | None) -> tuple[Snapshot, tuple[Problem, ...]]:
-        """What to sync now, and the outage if that is only the last commit synced. Fetches only if it must."""
+    def read(
+        self, resolved: Resolved, pinned: str | None, loaded: Snapshot | None
+    ) -> tuple[Snapshot, tuple[Problem, ...]]:
+        """What to sync now, and the outage if that is only the last commit synced. Fetches only if it must.
+
+        `loaded` is a commit whose manifests are in memory, which serves even if a local repository has gone.
+        """
         if (latest := self._store.next_run_number() - 1) != self._own_run:
             self._foreign_run = latest
         if failure := self.failure:
             sha = pinned or next((run.sha for run in self._store.runs(_RUNS_SEARCHED) if run.sha), None)
-            if sha is None or (snapshot := self._at_hand(resolved, sha)) is None:
+            last = loaded if loaded and loaded.revision.sha == sha else self._at_hand(resolved, sha) if sha else None
+            if sha is None or last is None:
                 raise CannotRun(failure)
-            return snapshot, (outage(failure, sha),)
+            return last, (outage(failure, sha),)
         if pinned:
             return self._at_hand(resolved, pinned) or resolved.snapshot(True, pinned), ()
         snapshot = resolved.snapshot(True, None, fetch=self._fetched_after < self._foreign_run)

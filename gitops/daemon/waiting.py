@@ -45,6 +45,7 @@ class _Waiter:
         self.blank = replace(self.blank, target=bound.target, revision=Revision(sha, ref))
         with Store.open(self._options.state, "read") as opened:
             store, told = opened.environment(self._options.environment), False
+            self._since = self._since or _first_run_that_counts(store, commits, sha)
             while True:
                 run = self._verdict(store, commits, sha)
                 if run and run.outcome in ("succeeded", "failed"):
@@ -119,6 +120,13 @@ class _Waiter:
         stored = store.report() or {}
         outages = [Problem(**found) for found in stored.get("problems", ()) if found["reason"] == "SourceOutage"]
         return (late, *outages, *filter(None, [commits.failure]))
+
+
+def _first_run_that_counts(store: EnvironmentStore, commits: Commits, sha: str) -> int:
+    """A commit that is about to be synced again, as after a rollback has ended, is not answered by its old result."""
+    latest = next((run for run in store.runs() if run.sha), None)
+    was_left = latest is not None and latest.sha != sha and bool(store.runs(limit=1, sha=sha))
+    return latest.number + 1 if latest and was_left and commits.is_head(sha) else 0
 
 
 def _refuse_if_held(store: EnvironmentStore, sha: str) -> None:

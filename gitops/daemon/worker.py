@@ -29,9 +29,9 @@ class Worker:
         store: Store,
         timetable: Timetable,
         link: Callable[[int], str | None],
-        on_run: Callable[[Report], None],
+        on_poll: Callable[[Report, bool], None],
     ) -> None:
-        self.config, self._on_run = config, on_run
+        self.config, self._on_poll = config, on_poll
         self._log = log = Log(config.name)
         self._own = own = store.environment(config.name)
         self._responsible = self._stopped = False
@@ -47,7 +47,7 @@ class Worker:
         self._previews = Previews(own, upstream, config.allow_forks, log) if config.previews else None
         courier = Courier(own, upstream, config.notify_url, log)
         audience = Audience(link, config.notify_url is not None, self._deliver)
-        self._poller = Poller(store, upstream, self._drift, config.interval, audience, log, self._ran)
+        self._poller = Poller(store, upstream, self._drift, config.interval, audience, log, self._polled)
         self._cancel = timetable.every(config.interval, self._tick)
 
     def take_on(self, responsible: bool) -> None:
@@ -116,9 +116,10 @@ class Worker:
     def _sync_once(self) -> None:
         _again(self._sync, self._poller.poll(self._responsible))
 
-    def _ran(self, report: Report) -> None:
-        self._preview.wake()
-        self._on_run(report)
+    def _polled(self, report: Report, is_run: bool) -> None:
+        if is_run:
+            self._preview.wake()
+        self._on_poll(report, is_run)
 
     def _deliver(self) -> None:
         self._post.wake()

@@ -134,5 +134,6 @@ def test_another_cluster_than_the_bound_one_is_wrong_usage(gitops, cluster, repo
     with Store.open(str(gitops.state), "write") as opened:
         store = opened.environment("default")
         store.commit(Batch(binding=store.info().binding | {"cluster_identity": "another"}), None)
-    done = gitops.process("run")
-    assert done.code == 2 and "BoundElsewhere" in done.err
+    for _ in range(2):  # the second time, it is no news to the history
+        done = gitops.process("run")
+        assert done.code == 2 and "BoundElsewhere" in done.err

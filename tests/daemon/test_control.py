@@ -41,9 +41,11 @@ def test_rollback_without_a_poller(gitops, repo):
     assert live_value(gitops) == "1"
     gitops.sync(code=0)
     assert live_value(gitops) == "2"
+    assert gitops("wait").code == 3
     gitops("resume")
+    assert gitops("wait", "--timeout", "0").code == 1  # its old success says nothing of what is live now
     gitops.sync(code=0)
-    assert live_value(gitops) == "4"
+    assert (live_value(gitops), gitops("wait").code) == ("4", 0)
 
 
 def test_a_poller_follows_a_rollback_and_commits_pushed_meanwhile_wait(start, gitops, repo, forge):

@@ -146,6 +146,7 @@ def test_webhooks(start, repo, remote):
     [
         (["--interval", "0"], "at least 1ms"),
         (["--listen", "no port"], "write HOST:PORT"),
+        (["--kubeconfig", "absent"], "does not exist"),
         (["--previews"], "previews need a forge"),
         (["--config", "any.yaml"], "REPO cannot go with --config"),
         (["--public-url", "example.com"], "HTTP(S) URL"),

@@ -33,7 +33,15 @@ def polling(gitops):
                 SyncOptions(str(repo), state=str(gitops.state), **options), store.environment("default")
             )
             runs = []
-            poller = Poller(store, upstream, Drift((), print), 30, Audience(), logs.Log("default"), runs.append)
+            poller = Poller(
+                store,
+                upstream,
+                Drift((), print),
+                30,
+                Audience(),
+                logs.Log("default"),
+                lambda report, is_run: is_run and runs.append(report),
+            )
 
             def poll():
                 runs.clear()
@@ -74,6 +82,17 @@ def test_an_earlier_fetch_never_undoes_what_someone_else_synced(polling, gitops,
     upstream.fetch()
     assert poll()[0].stopped == "unavailable"
     assert live_value(gitops) == "3"
+
+
+def test_drift_is_healed_while_a_local_repository_is_gone(polling, gitops, repo):
+    repo.commit(settings(1))
+    upstream, poll = polling(repo)
+    poll()
+    repo.path.rename(repo.path.with_name("elsewhere"))
+    gitops.live("delete", "configmap", "settings")
+    upstream.fetch()
+    assert [problem.reason for problem in poll()[0].problems] == ["SourceOutage"]
+    assert live_value(gitops) == "1"
 
 
 def test_rebind_spares_only_the_first_poll_from_pruning(polling, gitops, repo):
