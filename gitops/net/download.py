@@ -29,6 +29,7 @@ class Reply(NamedTuple):
     url: str  # after redirects
     body: bytes  # empty unless the status is 200
     location: str | None = None
+    challenge: str = ""  # WWW-Authenticate
 
 
 class Unanswered(Exception):
@@ -62,6 +63,7 @@ def get(
     max_bytes: int,
     silence: float | None = None,
     agent: str = "gitops",
+    accept: str = "*/*",
 ) -> Reply:
     """The last reply after redirects, whatever its status. `allow_hosts` is None for a URL that needs no guard."""
     authorization = (authorization or "").strip()
@@ -73,7 +75,7 @@ def get(
         authorization = basic(first.user, first.password or "")
     for _ in range(MAX_REDIRECTS + 1):
         remote = guard.http_remote(url)
-        headers = {"User-Agent": agent, "Accept": "*/*", "Accept-Encoding": "gzip"}
+        headers = {"User-Agent": agent, "Accept": accept, "Accept-Encoding": "gzip"}
         if authorization and remote.origin == first.origin:
             headers["Authorization"] = authorization
         reply = _request(url, remote, headers, [remote.host] if allow_hosts is None else allow_hosts, limits)
@@ -84,7 +86,6 @@ def get(
 
 
 def basic(user: str, password: str) -> str:
-
     return "Basic " + base64.b64encode(os.fsencode(f"{user}:{password}")).decode()
 
 
@@ -168,7 +169,7 @@ def _exchange(
                 return Reply(response.status_code, url, b"", urljoin(url, response.headers["Location"]))
             body = _body(response, limits.max_bytes) if response.status_code == HTTPStatus.OK else b""
     limits.left()  # a body of no stated length that was cut off looks complete
-    return Reply(response.status_code, url, body)
+    return Reply(response.status_code, url, body, challenge=response.headers.get("WWW-Authenticate", ""))
 
 
 @functools.cache

@@ -20,12 +20,8 @@ def is_allowed(url: str, allow_hosts: Sequence[str]) -> bool:
     return remote is not None and _is_named(remote, allow_hosts)
 
 
-def check_url(url: str, allow_hosts: Sequence[str]) -> None:
-    """Raise `Refused` unless the URL is HTTP(S) and its host is public or allowed."""
-    check_host(http_remote(url), allow_hosts)
-
-
 def check_host(remote: Remote, allow_hosts: Sequence[str]) -> None:
+    """Raise `Refused` unless the host is public or allowed."""
     if _is_named(remote, allow_hosts):
         return
     try:

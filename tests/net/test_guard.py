@@ -5,13 +5,17 @@ import socket
 import pytest
 
 from gitops.model.problem import Refused
-from gitops.net.guard import check_url, is_allowed
+from gitops.net.guard import check_host, http_remote, is_allowed
 
 NAMES = {"public.test": ["93.184.216.34"], "mixed.test": ["93.184.216.34", "10.0.0.1"]}
 INNER = """
 127.0.0.1 127.1 2130706433 0x7f000001 0177.0.0.1 127.0.0.1. 0 0.0.0.0 LOCALHOST a.localhost. 10.1.2.3 172.16.0.1
 192.168.0.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255 [::1] [::] [fe80::1] [fd00::1] [fec0::1] [ff02::1]
 [::ffff:127.0.0.1] [::ffff:a00:1] [::127.0.0.1] [64:ff9b::a00:1] [2002:a00:1::] mixed.test public.test@10.0.0.1"""
+
+
+def check_url(url, allow_hosts):
+    check_host(http_remote(url), allow_hosts)
 
 
 @pytest.fixture(autouse=True)

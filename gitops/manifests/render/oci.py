@@ -2,27 +2,24 @@
 
 import hashlib
 import re
-import ssl
-import time
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import Any
-from urllib.parse import urlencode, urljoin
+from urllib.parse import urlencode
 
-import httpx
 import orjson
 
 from gitops.manifests import limits
 from gitops.model.identity import dig
 from gitops.model.problem import Refused, error
 from gitops.net import guard
-from gitops.net.download import MAX_REDIRECTS, describe_status, download, proxy_for
+from gitops.net.download import Reply, Unanswered, describe_status, download, get
 from gitops.net.urls import without_credentials
 
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _CHART_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
 _PLAIN_HTTP_HOSTS = ("localhost", "127.0.0.1", "::1")  # as Docker takes them
 _MANIFEST_BYTES = 4 * limits.MIB
-_SILENCE_SECONDS = 20
 
 
 def pull(reference: str, version: str, allow_hosts: Sequence[str]) -> bytes:
@@ -32,13 +29,13 @@ def pull(reference: str, version: str, allow_hosts: Sequence[str]) -> bytes:
     base = f"{scheme}://{'registry-1.docker.io' if host == 'docker.io' else host}/v2/{name}"
     url = f"{base}/manifests/{version.replace('+', '_')}"
     authorization = None
-    status, challenge, body = _get_manifest(url, None, allow_hosts)
-    if status == httpx.codes.UNAUTHORIZED and challenge.lower().startswith("bearer "):
-        authorization = _anonymous_token(challenge, name, allow_hosts)
-        status, _, body = _get_manifest(url, authorization, allow_hosts)
-    if status != httpx.codes.OK:
-        raise _failure(url, describe_status(status))
-    layers = dig(_json(url, body), "layers")
+    reply = _get_manifest(url, None, allow_hosts)
+    if reply.status == HTTPStatus.UNAUTHORIZED and reply.challenge.lower().startswith("bearer "):
+        authorization = _anonymous_token(reply.challenge, name, allow_hosts)
+        reply = _get_manifest(url, authorization, allow_hosts)
+    if reply.status != HTTPStatus.OK:
+        raise _failure(url, describe_status(reply.status))
+    layers = dig(_json(url, reply.body), "layers")
     charts = [layer for layer in layers if dig(layer, "mediaType") in _CHART_LAYERS] if isinstance(layers, list) else []
     if not charts or not re.fullmatch("sha256:[0-9a-f]{64}", digest := str(charts[0].get("digest"))):
         raise _failure(url, "it is not a Helm chart")
@@ -65,41 +62,18 @@ def _anonymous_token(challenge: str, name: str, allow_hosts: Sequence[str]) -> s
     return f"Bearer {token}"
 
 
-def _get_manifest(url: str, authorization: str | None, allow_hosts: Sequence[str]) -> tuple[int, str, bytes]:
-    """The status, the challenge and the body. `download` can neither send Accept nor give the challenge."""
-    first, end = guard.http_remote(url), time.monotonic() + limits.DOWNLOAD_SECONDS
+def _get_manifest(url: str, authorization: str | None, allow_hosts: Sequence[str]) -> Reply:
     try:
-        for _ in range(MAX_REDIRECTS):
-            remote = guard.http_remote(url)
-            headers = {"Accept": _MANIFEST, "Accept-Encoding": "identity", "Host": remote.address}
-            if authorization and remote.origin == first.origin:
-                headers["Authorization"] = authorization
-            target, proxy = httpx.URL(url), proxy_for(remote)
-            if proxy:
-                guard.check_host(remote, allow_hosts)
-            else:
-                addresses = guard.checked_addresses(remote, allow_hosts, guard.LOOKUP_SECONDS)
-                target = target.copy_with(host=min(addresses, key=lambda address: ":" in address))
-            trust = ssl.create_default_context()
-            with (
-                httpx.Client(verify=trust, proxy=proxy, trust_env=False, timeout=_SILENCE_SECONDS) as client,
-                client.stream("GET", target, headers=headers, extensions={"sni_hostname": remote.host}) as response,
-            ):
-                if not response.has_redirect_location:
-                    return response.status_code, response.headers.get("WWW-Authenticate", ""), _body(url, response, end)
-                url = urljoin(url, response.headers["Location"])
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as failure:
-        raise _failure(url, str(failure) or type(failure).__name__) from None
-    raise _failure(url, f"more than {MAX_REDIRECTS} redirects")
-
-
-def _body(url: str, response: httpx.Response, end: float) -> bytes:
-    body = bytearray()
-    for piece in response.iter_raw():
-        body += piece
-        if len(body) > _MANIFEST_BYTES or time.monotonic() > end:
-            raise _failure(url, "the answer is too large or too slow")
-    return bytes(body)
+        return get(
+            url,
+            authorization=authorization,
+            allow_hosts=allow_hosts,
+            seconds=limits.DOWNLOAD_SECONDS,
+            max_bytes=_MANIFEST_BYTES,
+            accept=_MANIFEST,
+        )
+    except Unanswered as failure:
+        raise _failure(url, str(failure)) from None
 
 
 def _json(url: str, body: bytes) -> Any:
