@@ -1,7 +1,10 @@
 """Times as Kubernetes writes them, and durations as people type them."""
 
+import os
 import re
 from datetime import UTC, datetime
+
+from gitops.model.problem import WrongUsage, error
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|s|m|h|d)"
@@ -22,4 +25,16 @@ def parse_duration(text: str) -> float:
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, with_unit))
     if seconds > _LONGEST:
         raise ValueError(f"{text!r} is longer than a year")
+    return seconds
+
+
+def time_limit(variable: str, default: float) -> float:
+    """The seconds that an environment variable allows. Raises WrongUsage."""
+    written = os.environ.get(variable, "").strip()
+    try:
+        seconds = parse_duration(written) if written else default
+    except ValueError as failure:
+        raise WrongUsage(error("InvalidSettings", f"{variable}: {failure}")) from None
+    if not 0 < seconds <= _SECONDS["d"]:
+        raise WrongUsage(error("InvalidSettings", f"{variable}: give a time above 0 and up to 24h"))
     return seconds

@@ -1,13 +1,11 @@
 """What the operator gives for reaching remotes, and the limits on doing so."""
 
-import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gitops.model.problem import WrongUsage, error
+from gitops.model.clock import time_limit
 from gitops.net.urls import Remote
 
 SILENCE_SECONDS = 20.0
@@ -42,22 +40,8 @@ class Deadline:
     """The time for one fetch, from waiting for the clone to the last byte."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds = _override() or seconds
+        self.seconds = time_limit("GITOPS_GIT_TIMEOUT", seconds)
         self._end = time.monotonic() + self.seconds
 
     def left(self) -> float:
         return max(self._end - time.monotonic(), 0)
-
-
-def _override() -> float | None:
-    if not (text := os.environ.get("GITOPS_GIT_TIMEOUT", "").strip()):
-        return None
-    unit = {"s": 1, "m": 60, "h": 3600}.get(text[-1])
-    try:
-        seconds = float(text[:-1]) * unit if unit else float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= 86400:
-        message = f"GITOPS_GIT_TIMEOUT is {text!r}: give a time up to 24h, such as 90, 90s or 5m"
-        raise WrongUsage(error("SourceUnavailable", message))
-    return seconds

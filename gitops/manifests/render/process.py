@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitops.manifests import limits
-from gitops.model.clock import parse_duration
-from gitops.model.problem import Refused, WrongUsage, error
+from gitops.model.clock import time_limit
+from gitops.model.problem import Refused, error
 
 _WHERE_TO_GET = {
     "kustomize": ("https://kubectl.docs.kubernetes.io/installation/kustomize/", "kustomize"),
@@ -88,7 +88,7 @@ def run(
 
 
 def _exchange(name: str, process: "subprocess.Popen[bytes]", feeds: dict[FileIO, memoryview]) -> Finished:
-    seconds = _time_limit()
+    seconds = time_limit("GITOPS_RENDER_TIMEOUT", limits.RENDER_SECONDS)
     end = time.monotonic() + seconds
     overdue = f"{name} did not finish in {seconds:g} s; GITOPS_RENDER_TIMEOUT sets this limit"
     output, complaint = bytearray(), bytearray()
@@ -142,11 +142,3 @@ def _limit_memory(pid: int) -> None:
     if sys.platform == "linux":
         with contextlib.suppress(OSError, ValueError):  # it has ended already, or a lower limit holds
             resource.prlimit(pid, resource.RLIMIT_DATA, (limits.RENDER_MEMORY_BYTES,) * 2)
-
-
-def _time_limit() -> float:
-    written = os.environ.get("GITOPS_RENDER_TIMEOUT")
-    try:
-        return parse_duration(written) if written else limits.RENDER_SECONDS
-    except ValueError as failure:
-        raise WrongUsage(error("InvalidSettings", f"GITOPS_RENDER_TIMEOUT: {failure}")) from None
