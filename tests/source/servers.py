@@ -1,9 +1,7 @@
 """Git's own HTTP backend and a real sshd, on loopback."""
 
-import asyncio
 import base64
 import contextlib
-import fcntl
 import http.server
 import os
 import shutil
@@ -17,7 +15,7 @@ import pytest
 
 from gitops.model.problem import CannotRun
 from tests.support.processes import background, eventually, free_port, http_server
-from tests.support.programs import PREFIX, programs
+from tests.support.programs import nss_wrapper, programs
 
 NOBODY = 65534
 
@@ -117,7 +115,7 @@ def running_sshd(folder):
     for path in (folder, folder / "host_key"):
         os.chown(path, uid, gid)
     environment = {
-        "LD_PRELOAD": _nss_wrapper(),
+        "LD_PRELOAD": nss_wrapper(),
         "NSS_WRAPPER_PASSWD": folder / "passwd",
         "NSS_WRAPPER_GROUP": folder / "group",
     }
@@ -130,19 +128,3 @@ def running_sshd(folder):
     with background(command, folder / "sshd.log", env=environment, **account):
         eventually(is_listening, "sshd")
         yield types.SimpleNamespace(folder=folder, port=port, key=key, known_hosts=f"[127.0.0.1]:{port} {host_key}")
-
-
-def _nss_wrapper():
-    """A library from conda-forge that gives one process a password file of its own."""
-    import rattler
-
-    async def install():
-        found = await rattler.solve(["conda-forge"], ["nss_wrapper"], virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(found, PREFIX / "nss", cache_dir=PREFIX / "packages", show_progress=False)
-
-    library = PREFIX / "nss" / "lib" / "libnss_wrapper.so"
-    with (PREFIX / "nss.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not library.exists():
-            asyncio.run(install())
-    return library

@@ -26,21 +26,30 @@ PREFIX = Path(os.environ.get("GITOPS_TEST_PROGRAMS") or f"/var/tmp/gitops-test-p
 @functools.cache
 def programs():
     """The directory that holds the programs."""
+    return _environment("env", PACKAGES) / "bin"
+
+
+def nss_wrapper():
+    """A library that gives one process a password file of its own. Only the tests of SSH need it."""
+    return _environment("nss", ["nss_wrapper"]) / "lib" / "libnss_wrapper.so"
+
+
+def _environment(name, packages):
     PREFIX.mkdir(parents=True, exist_ok=True)
-    installed, wanted = PREFIX / "installed.txt", "\n".join(PACKAGES)
+    installed, wanted = PREFIX / f"{name}.txt", "\n".join(packages)
     with (PREFIX / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not installed.exists() or installed.read_text() != wanted:
-            asyncio.run(_install())
+            asyncio.run(_install(packages, PREFIX / name))
             installed.write_text(wanted)
-    return PREFIX / "env" / "bin"
+    return PREFIX / name
 
 
-async def _install():
+async def _install(packages, folder):
     import rattler
 
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, PREFIX / "env", cache_dir=PREFIX / "packages", show_progress=False)
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, folder, cache_dir=PREFIX / "packages", show_progress=False)
 
 
 if __name__ == "__main__":
