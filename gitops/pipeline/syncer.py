@@ -30,7 +30,7 @@ def sync(options: SyncOptions, progress: Progress | None = None) -> Report:
                     seconds = _SECOND_TRY_SECONDS if warnings else _DELIVERY_SECONDS
                     warnings[:] = deliver(own, forge, seconds=seconds, now=True)
             except StoreError as failure:
-                warnings[:] = (replace(found, severity="warning") for found in problems_of(failure))
+                warnings[:] = _as_warnings(failure)
 
     early = threading.Timer(_SHORT_RUN_SECONDS, send)  # so that a long run shows as pending while it lasts
     audience = Audience(queued=lambda: None if early.ident else early.start())
@@ -44,5 +44,12 @@ def sync(options: SyncOptions, progress: Progress | None = None) -> Report:
         if report.run is None or run.store is None:
             return report
         send()
-        report = replace(report, problems=(*report.problems, *warnings))
-        return with_delivery(run.store.environment(options.environment), report)
+        try:
+            report = with_delivery(run.store.environment(options.environment), report)
+        except StoreError as failure:  # the run is recorded, and its report must not be lost to this
+            warnings[:] = _as_warnings(failure)
+        return replace(report, problems=(*report.problems, *warnings))
+
+
+def _as_warnings(failure: StoreError) -> list[Problem]:
+    return [replace(found, severity="warning") for found in problems_of(failure)]

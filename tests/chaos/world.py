@@ -126,7 +126,7 @@ class World:
         return {key[3]: (result, revision) for key, _, _, result, revision, *_ in records if _OURS.fullmatch(key[3])}
 
     def live(self):
-        """(kind, name) -> Live, for the numbered objects and their Namespaces. Not for the copies that HNC puts there."""
+        """(kind, name) -> Live, for the numbered objects and their Namespaces. Not for HNC's copies."""
         if self.servers.cluster:
             bodies = [{**item, "kind": kind} for kind in self._collections() for item in self._list(kind)]
         else:
