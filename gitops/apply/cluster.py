@@ -146,7 +146,7 @@ class ClusterWriter:
         assert unit.desired and unit.work
         if is_hands_off(unit, self.target):
             return
-        body, memory = unit.desired.body(), self._job.memory(unit)
+        body, memory = self._job.body_of(unit), self._job.memory(unit)
         unit.add(*(rehearsed.problems if rehearsed else ()))
         try:
             if errors(unit.problems):
@@ -173,6 +173,8 @@ class ClusterWriter:
         assert unit.work
         job, work = self._job, unit.work
         write = job.write_of(unit, body, previous)
+        if body is previous:  # the last good spec, perhaps rendered anew
+            write = write._replace(ignored_fields=(*write.ignored_fields, *job.memory(unit).volatile))
         job.surroundings.before_write()
         try:
             written = self.target.apply(write)
@@ -212,6 +214,7 @@ class ClusterWriter:
         kept = Memory(last_good_spec=unit.spec, fetched=fetched, credentials_sent=sent, encrypted=encrypted)
         if not encrypted and not holds_secret(body):
             return replace(kept, last_good=body)
+        kept = replace(kept, volatile=unit.desired.manifest.volatile)
         if unit.spec == memory.last_good_spec and memory.last_good_commit:
             return replace(kept, last_good_commit=memory.last_good_commit)
         return replace(kept, last_good_commit=None if revision.dirty else revision.sha)
@@ -219,7 +222,7 @@ class ClusterWriter:
     def _last_good(self, unit: Unit) -> Object | None:
         memory = self._job.memory(unit)
         if unit.desired and unit.spec == memory.last_good_spec and not unit.desired.manifest.sealed:
-            return unit.desired.body()
+            return self._job.body_of(unit)
         if memory.last_good_commit:
             return self._job.surroundings.manifest_at(memory.last_good_commit, unit.ref)
         return memory.last_good

@@ -13,6 +13,7 @@ from gitops.kinds.registry import plugin_versions
 from gitops.model.identity import Ref
 from gitops.model.problem import Problem
 from gitops.validation.catalog import builtin_kinds
+from state.rows import Record
 
 
 class Freshness:
@@ -43,7 +44,7 @@ class Freshness:
         if any(problem.severity == "error" for problem in desired.problems):
             return False
         if desired.policy.hook:  # runs once, whatever becomes of it afterwards
-            current = unit.hook_ran_for == self._job.content
+            current = unit.hook_ran_for == self._job.content or bool(self._job.hooks_rest and unit.hook_ran_for)
         else:
             reusable = record.result in ("synced", "progressing") and not unit.note("provisional")
             current = reusable and record.fingerprint == self.fingerprint(unit) and not record.fingerprint.endswith(".")
@@ -53,6 +54,10 @@ class Freshness:
                 unit.add(*map(_problem, unit.note("warnings", ())))
                 unit.verdict = _problem(unit.note("verdict")) if unit.note("verdict") else None
         return current
+
+
+def spec_of(record: Record) -> str:
+    return record.fingerprint.partition(".")[0]
 
 
 def recall(unit: Unit) -> Unit:

@@ -55,6 +55,7 @@ class Job:
     surroundings: Surroundings = field(default_factory=Surroundings)
     answers: Answers = field(default_factory=dict)  # each URL is asked once, however often its kind reruns
     content: str = ""  # changes with each commit that changes an object; hooks run once for each value
+    hooks_rest: bool = False  # `content` differs only because a part of the source does not load
     units: dict[Ref, Unit] = field(default_factory=dict)  # those in Git, and those that have left it
     decrypted: dict[Ref, list[Unit]] = field(default_factory=dict)  # by each key under which they can be read
 
@@ -79,6 +80,14 @@ class Job:
         namespace = (unit.desired.manifest.namespace or self.loaded.settings.namespace) if info.namespaced else ""
         unit.ref = unit.ref._replace(namespace=namespace)
         unit.desired = unit.desired._replace(ref=unit.ref)
+
+    def body_of(self, unit: Unit) -> Object:
+        """What Git wants. A volatile manifest stays as it was first rendered, for as long as its inputs do."""
+        assert unit.desired
+        memory = self.memory(unit) if unit.desired.manifest.volatile else None
+        if memory and memory.last_good and memory.last_good_spec == unit.spec:
+            return memory.last_good
+        return unit.desired.body()
 
     def write_of(self, unit: Unit, body: Object, previous: Object | None = None) -> Write:
         annotations = body["metadata"].get("annotations") or {}

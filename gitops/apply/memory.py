@@ -1,7 +1,7 @@
 """What a run remembers of each object for the next: its record, its children and its last good spec."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class Memory:
     fetched: Mapping[str, list[Object]] = field(default_factory=dict)  # by URL, for `last_good`
     credentials_sent: tuple[str, ...] = ()  # keyed hashes of each credential with the host that it went to
     encrypted: bool = False
+    volatile: Sequence[str] = ()  # the fields that reading `last_good_commit` again would not give back
 
     def to_json(self) -> Json:
         data = {name: value for name in self.__slots__ if (value := getattr(self, name))}

@@ -37,8 +37,8 @@ class Manifest(NamedTuple):
     line: int
     document: Document
     problems: tuple[Problem, ...] = ()  # an error here fails this object and withholds its write
-    volatile: bool = False  # renders differently each time; `digest` then covers the render's inputs
-    encrypted: bool = False  # came from SOPS, so every value is as secret as a Secret's
+    volatile: tuple[str, ...] = ()  # the fields that differ at each render; `digest` then covers the render's inputs
+    encrypted: bool = False  # came from SOPS, so every value is as secret as a Secret's; `digest` is of ciphertext
     sealed: bool = False  # still ciphertext, for want of a key: its shape may be checked, but it is never written
 
 
@@ -47,7 +47,12 @@ class Loaded:
     settings: Settings
     manifests: tuple[Manifest, ...] = ()
     schemas: tuple[Manifest, ...] = ()  # the CRDs under `schemas:`
-    problems: tuple[Problem, ...] = ()  # of no one object; an error here stops all pruning
+    problems: tuple[Problem, ...] = ()  # of no one object
     skipped: tuple[Skipped, ...] = ()
     secret_lines: Mapping[str, tuple[range, ...]] = field(default_factory=dict)
     """For each file, the lines that may hold a secret value, also where the file does not parse."""
+
+    @property
+    def gaps(self) -> list[Problem]:
+        """The problems that may hide an object. In a dry run with no key, `NotDecrypted` is only a warning."""
+        return [found for found in self.problems if found.severity == "error" or found.reason == "NotDecrypted"]

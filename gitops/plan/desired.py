@@ -1,6 +1,7 @@
 """Manifests, given their identity: each one's scope and namespace settled, and each defined once."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from gitops.validation.catalog import crd_kind_info
 
 KindLookup = Callable[[str, str], KindInfo | None]
 _NO_NEEDS = Needs()
+_CLUSTER_SCOPED = re.compile("Cluster.*|.*Class")
 
 
 class Desired(NamedTuple):
@@ -63,7 +65,13 @@ def content_hash(loaded: Loaded) -> str:
     return hashlib.sha256("".join(sorted(manifest.digest for manifest in loaded.manifests)).encode()).hexdigest()
 
 
-def identify(loaded: Loaded, served: KindLookup, confined_to: Collection[str] = ()) -> dict[Ref, Desired]:
+def identify(
+    loaded: Loaded,
+    served: KindLookup,
+    confined_to: Collection[str] = (),
+    lasting_name: Callable[[Manifest], str | None] = lambda _manifest: None,
+) -> dict[Ref, Desired]:
+    """`lasting_name` gives the name that an earlier run made up for a manifest, if that is to be used again."""
     content = cache(lambda: content_hash(loaded))
     is_namespaced = _scopes(loaded, served)
     found: dict[Ref, Desired] = {}
@@ -71,10 +79,12 @@ def identify(loaded: Loaded, served: KindLookup, confined_to: Collection[str] = 
         group, policy = group_of(manifest.api_version), policy_of(manifest.directives)
         namespaced = is_namespaced(group, manifest.kind)
         if namespaced is None:  # no schema says, so go by what the author wrote and by the naming custom
-            namespaced = bool(manifest.namespace) or not manifest.kind.startswith("Cluster")
+            namespaced = bool(manifest.namespace) or not _CLUSTER_SCOPED.fullmatch(manifest.kind)
         name = manifest.name
         if (policy.hook or policy.left_alone) and manifest.document.body()["metadata"].get("generateName") == name:
-            name += content()[:5]  # a new object each time that the hook is due
+            name = lasting_name(manifest) or name + content()[:5]  # a new object each time that the hook is due
+        elif manifest.volatile:
+            name = lasting_name(manifest) or name
         ref = Ref(group, manifest.kind, (manifest.namespace or loaded.settings.namespace) if namespaced else "", name)
         problems = manifest.problems + policy.problems
         if confined_to and (ref.name if ref.group_kind == NAMESPACE else ref.namespace) not in confined_to:

@@ -53,6 +53,7 @@ def _values(mount: Mount, file: str, job: Job, vault: sops.Vault) -> bytes:
         raise Refused(error("RenderFailed", f"the repository has no values file {file}"))
     read_documents(mount.snapshot, file)  # helm would name neither the file nor a duplicate key
     data = read_limited(mount.snapshot, file)
+    job.written_values.append(data)
     if sops.format_of(file, data) is None:
         return data
     opened = vault.open(file, data)

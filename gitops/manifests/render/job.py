@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from gitops.manifests.records import digest_of
 from gitops.manifests.render.export import Export
 from gitops.manifests.render.sops import Opened
 from gitops.model.identity import Object
@@ -47,7 +48,13 @@ class Job:
     layout: str = ""  # text that decides the lines of origins, and not the objects
     advice: str = ""  # added to the cause of a failed run
     values_files: list[str] = field(default_factory=list)
+    written_values: list[bytes] = field(default_factory=list)  # as they are in Git, so not decrypted
 
     @property
     def uses_helm(self) -> bool:
         return Program("helm") in self.command
+
+    def inputs(self) -> str:
+        """A hash of all that is rendered, which is the same with and without a key. Raises Refused."""
+        arguments = [part for part in self.command if not isinstance(part, bytes)]
+        return digest_of(repr((self.export.digest(), arguments, self.written_values)).encode())

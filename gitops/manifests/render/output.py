@@ -24,7 +24,7 @@ _NONCE_BYTES = 12
 class Rendered(NamedTuple):
     record: Record
     origin: Origin
-    varies: str | None = None  # a field that differs from one render to the next
+    varies: tuple[str, ...] = ()  # the fields that differ from one render to the next
 
 
 class Output(NamedTuple):
@@ -57,21 +57,25 @@ def with_differences(job: Job, first: list[Rendered], again: bytes) -> list[Rend
     same = {item.record.digest for item in second}
     by_name = {item.record[:4]: item.record for item in second}
 
-    def difference(record: Record) -> str | None:
+    def differences(index: int, record: Record) -> tuple[str, ...]:
         if record.digest in same:
-            return None
-        other = by_name.get(record[:4])
-        return next(_differences(orjson.loads(record.json), orjson.loads(other.json), "")) if other else "metadata.name"
+            return ()
+        other = by_name.get(record[:4]) or (second[index].record if len(second) == len(first) else None)
+        found = tuple(_differences(orjson.loads(record.json), orjson.loads(other.json), "")) if other else ()
+        return found or ("metadata.name",)
 
-    return [item._replace(varies=difference(item.record)) for item in first]
+    return [item._replace(varies=differences(index, item.record)) for index, item in enumerate(first)]
 
 
 def _differences(first: Any, second: Any, path: str) -> Iterator[str]:
-    if isinstance(first, dict) and isinstance(second, dict):
+    if isinstance(first, dict) and isinstance(second, dict) and (first.keys() == second.keys() or not path):
         for key in first:
-            if first[key] != second.get(key):
-                yield from _differences(first[key], second.get(key), child_path(path, key))
-    yield path
+            yield from _differences(first[key], second.get(key), child_path(path, key))
+    elif isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        for index, item in enumerate(first):
+            yield from _differences(item, second[index], child_path(path, index))
+    elif first != second:
+        yield path
 
 
 class RenderCache:
@@ -90,7 +94,9 @@ class RenderCache:
         )
         return Output(
             [
-                Rendered(Record(*record)._replace(problems=tuple(Problem(*p) for p in own)), Origin(*origin), varies)
+                Rendered(
+                    Record(*record)._replace(problems=tuple(Problem(*p) for p in own)), Origin(*origin), tuple(varies)
+                )
                 for record, own, origin, varies in objects
             ],
             [Problem(*problem) for problem in problems],

@@ -71,7 +71,7 @@ class Runner:
             if errors(job.problems):
                 raise Refused()
             programs = {part: program_path(part.name) for part in job.command if isinstance(part, Program)}
-            inputs = digest_of(repr((job.export.digest(), job.command)).encode())
+            inputs = job.inputs()
             # Decrypted values must leave no trace, not even one that a guess could be checked against.
             key = (
                 None
@@ -122,11 +122,11 @@ class Runner:
 
     def _finish(self, job: Job, pending: Callable[[], tuple[str, Output]]) -> Result:
         inputs, output = pending()
-        manifests = [_manifest(job, item, inputs) for item in output.objects]
+        manifests = [_manifest(job, item, inputs, index) for index, item in enumerate(output.objects)]
         problems = [*job.problems, *output.problems]
         if job.encrypted_values:
             locked = [opened.problem for opened in job.encrypted_values if opened.problem]
-            problems += [problem for problem in locked if problem.severity == "error"]
+            problems += locked  # the values may decide which objects there are
             manifests = [
                 manifest._replace(encrypted=True, sealed=bool(locked), problems=(*manifest.problems, *locked))
                 for manifest in manifests
@@ -153,26 +153,27 @@ def _run(command: Sequence[str | bytes], contents: Contents, twice: bool) -> _Ru
         raise Refused(error("RenderFailed", f"cannot export its files: {failure.strerror}")) from None
 
 
-def _manifest(job: Job, item: Rendered, inputs: str) -> Manifest:
+def _manifest(job: Job, item: Rendered, inputs: str, index: int) -> Manifest:
     record, origin = item.record, item.origin
     document = _RenderedDocument(record.json, origin, job.tracer)
     problems = list(record.problems)
-    if item.varies is not None:
+    if item.varies:
         message = (
-            f"{item.varies} differs each time the chart is rendered, as with `randAlphaNum` or `now`; "
+            f"{item.varies[0]} differs each time the chart is rendered, as with `randAlphaNum` or `now`; "
             "this object is applied again only when the chart or its values change"
         )
-        problems.append(warning("VolatileRender", message, item.varies))
+        problems.append(warning("VolatileRender", message, item.varies[0]))
+    identity = index if "metadata.name" in item.varies else record[:4]
     return Manifest(
         record.api_version,
         record.kind,
         record.namespace or job.namespace,
         record.name,
         record.directives,
-        record.digest if item.varies is None else digest_of(repr((inputs, record[:4])).encode()),
+        digest_of(repr((inputs, identity)).encode()) if item.varies or job.encrypted_values else record.digest,
         origin.file,
         origin.line,
         document,
         tuple(replace(problem, **document.locate(problem.field)._asdict()) for problem in problems),
-        volatile=item.varies is not None,
+        volatile=item.varies,
     )

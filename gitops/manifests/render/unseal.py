@@ -54,7 +54,6 @@ def unseal(manifests: Iterable[Manifest], files: Iterable[Opened]) -> tuple[list
                 namespace=record.namespace or manifest.namespace,
                 name=record.name,
                 directives={key: value for key, value in record.directives.items() if not TOKEN.search(value)},
-                digest=manifest.digest if manifest.volatile else record.digest,
                 document=_Unsealed(record.json, manifest.document),
                 problems=(*manifest.problems, *own),
                 encrypted=True,
