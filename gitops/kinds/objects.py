@@ -4,12 +4,11 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Literal, TypeVar
 
-from gitops.model.directives import is_directive
+from gitops.model.directives import LAST_APPLIED, is_directive
 from gitops.model.identity import Object, dig
 
 _Item = TypeVar("_Item")
 _LONGEST_QUOTE = 253
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def text_at(value: Any, *keys: str) -> str:
@@ -30,7 +29,7 @@ def mapping_at(value: Any, *keys: str) -> Object:
 def transferable(body: Object | None, part: Literal["labels", "annotations"]) -> Object:
     """Labels or annotations that may be copied to another object: not those that record how this one is synced."""
     found = mapping_at(body, "metadata", part)
-    return {key: value for key, value in found.items() if not is_directive(key) and key != _LAST_APPLIED}
+    return {key: value for key, value in found.items() if not is_directive(key) and key != LAST_APPLIED}
 
 
 def with_metadata(body: Object, labels: Object, annotations: Object) -> Object:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from gitops.model.directives import is_directive
+from gitops.model.directives import LAST_APPLIED, is_directive
 from gitops.model.identity import Object
 from gitops.model.problem import Problem
 from gitops.model.secrets import has_url_credentials
@@ -23,7 +23,6 @@ _SERVER_SET = frozenset(
         "uid",
     }
 )
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # As a field, or inside a string that holds YAML or JSON.
 _SECRET_KIND = re.compile(r"""kind[\\"' ]*+:[\\"' ]*+[Ss]ecret(?:List|s)?\b""")
 _CIPHERTEXT = re.compile(r'[:\[,]"ENC\[AES256_GCM,data:')

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from gitops.manifests.documents import SourceFile
 from gitops.manifests.paths import CHART_NAME, KUSTOMIZATION_NAMES, SETTINGS_NAME, has_manifest_suffix
 from gitops.manifests.reader import read_limited
-from gitops.manifests.records import LAST_APPLIED, may_hold_secret
+from gitops.manifests.records import may_hold_secret
+from gitops.model.directives import LAST_APPLIED
 from gitops.model.problem import Refused
 from gitops.model.secrets import has_url_credentials, is_like_secret
 from gitops.source.snapshot import Snapshot

@@ -5,6 +5,7 @@ PRUNE = "gitops.sync/prune"
 FORCE = "gitops.sync/force"
 IGNORE_FIELDS = "gitops.sync/ignore-fields"
 REHEARSE = "gitops.sync/rehearse"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # kubectl's copy of the whole object; no directive
 
 _PREFIXES = (
     "gitops.sync/",

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from gitops.model.directives import LAST_APPLIED
 from gitops.model.identity import Object
 
 HIDDEN = "***"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NAMING_FIELDS = ("apiVersion", "kind", "metadata", "status")
 _URL_PASSWORD = re.compile(r"""(://[^/:@\s"']*+:)[^/\s"']+(?=@)""")
 _URL_TOKEN = re.compile(r"""([?&](?i:[a-z_-]{0,20}(?:token|password|secret|signature|api_?key)|sig)=)[^&#\s"']+""")
@@ -73,7 +73,7 @@ def _mask_secrets(value: Any) -> Any:
     # Of a Secret, hide all but the fields known to be harmless: a misspelt `stringdata` holds values too.
     harmless = (*_NAMING_FIELDS, "type", "immutable") if _is_secret(value) else value
     return {
-        key: _mask_secrets(item) if key in harmless and key != _LAST_APPLIED else _hide(item)
+        key: _mask_secrets(item) if key in harmless and key != LAST_APPLIED else _hide(item)
         for key, item in value.items()
     }
 

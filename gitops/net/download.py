@@ -16,7 +16,7 @@ from urllib.parse import urljoin
 
 from gitops.model.problem import Refused, error
 from gitops.net import guard
-from gitops.net.urls import Remote, without_credentials
+from gitops.net.urls import THIS_MACHINE, Remote, without_credentials
 
 if TYPE_CHECKING:
     import httpx
@@ -100,7 +100,7 @@ def proxy_for(remote: Remote) -> str | None:
     from urllib.request import getproxies, proxy_bypass
 
     proxy = getproxies().get(remote.scheme)
-    if not proxy or remote.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(remote.address):
+    if not proxy or remote.host in THIS_MACHINE or proxy_bypass(remote.address):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

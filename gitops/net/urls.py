@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 DEFAULT_PORTS = {"http": 80, "https": 443, "ssh": 22, "git": 9418}
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 _HOST = r"(?P<host>\[[0-9A-Fa-f:.]+\]|\w[\w.-]*)"
 _URL = re.compile(

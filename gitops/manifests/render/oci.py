@@ -14,18 +14,17 @@ from gitops.model.identity import dig
 from gitops.model.problem import Refused, error
 from gitops.net import guard
 from gitops.net.download import Reply, Unanswered, describe_status, download, get
-from gitops.net.urls import without_credentials
+from gitops.net.urls import THIS_MACHINE, without_credentials
 
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _CHART_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
-_PLAIN_HTTP_HOSTS = ("localhost", "127.0.0.1", "::1")  # as Docker takes them
 _MANIFEST_BYTES = 4 * limits.MIB
 
 
 def pull(reference: str, version: str, allow_hosts: Sequence[str]) -> bytes:
     """The archive of `oci://host/path/chart`, without logging in. Raises Refused."""
     host, _, name = reference.removeprefix("oci://").partition("/")
-    scheme = "http" if guard.http_remote(f"https://{host}/").host in _PLAIN_HTTP_HOSTS else "https"
+    scheme = "http" if guard.http_remote(f"https://{host}/").host in THIS_MACHINE else "https"  # as Docker
     base = f"{scheme}://{'registry-1.docker.io' if host == 'docker.io' else host}/v2/{name}"
     url = f"{base}/manifests/{version.replace('+', '_')}"
     authorization = None

@@ -1,7 +1,6 @@
 """Puts decrypted values in the place of their tokens, as the last step of loading an object."""
 
 import base64
-import binascii
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -102,7 +101,7 @@ class _Replacer:
             return None
         try:
             token = base64.b64decode(value).decode("latin-1")
-        except (binascii.Error, ValueError):
+        except ValueError:
             return None
         if not TOKEN.fullmatch(token):
             return None

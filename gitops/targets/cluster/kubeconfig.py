@@ -17,6 +17,7 @@ from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from gitops.model.identity import Object
 from gitops.model.options import ClusterOptions
 from gitops.model.problem import CannotRun, WrongUsage, error
+from gitops.net.urls import THIS_MACHINE
 from gitops.targets.cluster.exec_plugin import run_plugin
 
 _REREAD_SECONDS = 60  # token files and certificates are rotated in place
@@ -119,7 +120,7 @@ class Kubeconfig:
             "users": [{"name": "chosen", "user": user}],
         }
         KubeConfigLoader(single).load_and_set(configuration)
-        if "proxy-url" not in cluster and server.hostname in ("localhost", "127.0.0.1", "::1"):
+        if "proxy-url" not in cluster and server.hostname in THIS_MACHINE:
             configuration.proxy = None  # as kubectl: $HTTPS_PROXY is not for this machine
         return user, renew_at
 

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from gitops.model.directives import LAST_APPLIED
 from gitops.model.identity import Object, dig
 from gitops.model.secrets import HIDDEN, masked
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SHORT = 6  # shorter values are masked only as whole words, or they would shred the message
 
 
