@@ -63,6 +63,33 @@ def pointer_warnings(units: Iterable[Unit]) -> list[Problem]:
     return [warning("NotFollowed", message, "kind", **pointers[0].document.locate("kind")._asdict())]
 
 
+def alternative_warnings(units: Iterable[Unit]) -> list[Problem]:
+    """One for the two directories that share the most objects, as those of two clusters do."""
+    pairs = Counter(
+        _parting(unit.desired.manifest.file, problem.file)
+        for unit in units
+        if unit.desired
+        for problem in unit.desired.problems
+        if problem.reason == "Duplicate" and problem.file
+    )
+    for pair, count in pairs.most_common():
+        if pair and count > 1:
+            choices = " or ".join(f"--path {directory}" for directory in pair)
+            message = f"{count} objects are in both {' and '.join(pair)}; if these are alternatives, use {choices}"
+            return [warning("OverlaysCollide", message)]
+    return []
+
+
+def _parting(first: str, second: str) -> tuple[str, str] | None:
+    """The two directories at which the files' paths part, if there are such."""
+    above = ""
+    for one, other in zip(first.split("/")[:-1], second.split("/")[:-1], strict=False):
+        if one != other:
+            return above + one, above + other
+        above += f"{one}/"
+    return None
+
+
 def _changes(job: Job, unit: Unit) -> tuple[Change, ...]:
     assert unit.work
     hide_own = _is_encrypted(job, unit)

@@ -55,6 +55,9 @@ class _Walk:
 
     def _enter(self, directory: str, real: str) -> None:
         try:
+            if (entry := self.snapshot.resolve(real)[1]).kind != "directory":  # a submodule, only now looked for
+                self._take(directory, real, entry)
+                return
             entries = self.snapshot.entries(real)
         except OSError as failure:
             self.found.problems.append(unreadable(directory, failure))
@@ -87,7 +90,7 @@ class _Walk:
 
     def _take(self, path: str, real: str, entry: Entry) -> None:
         if entry.kind == "missing-submodule":
-            message = f"the submodule {path} is not there: {entry.detail}; fetch it, or add it to `ignore:`"
+            message = f"the submodule {path} is not there: {entry.detail} (or add it to `ignore:`)"
             self.found.problems.append(error("MissingSubmodule", message, file=path, line=1, column=1))
         elif entry.kind == "file" and not has_manifest_suffix(path):
             self._skip(path, "not YAML or JSON")

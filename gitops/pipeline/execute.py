@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gitops.apply.embedded import EmbeddedWriter
 from gitops.apply.engine import Engine
 from gitops.apply.job import Job
-from gitops.apply.results import pointer_warnings, result_of, unchecked_warnings
+from gitops.apply.results import alternative_warnings, pointer_warnings, result_of, unchecked_warnings
 from gitops.apply.writer import Writer
 from gitops.model.identity import Ref
 from gitops.model.problem import errors, warning
@@ -46,7 +46,7 @@ def execute(job: Job, writer: Writer, blank: Report) -> tuple[Report, Batch]:
     failures = [(unit, found) for unit, item in results.items() if item.problems for found in errors(item.problems)]
     writer.announce(failures)
     results |= {unit: item for unit, _ in failures if (item := result_of(job, unit))}  # announcing can fail too
-    problems += (*unchecked_warnings(units), *pointer_warnings(units))
+    problems += (*unchecked_warnings(units), *pointer_warnings(units), *alternative_warnings(units))
     if not results and not problems:
         problems.append(warning("NoObjects", "found no Kubernetes objects; check REPO and --path"))
     in_git = (found for unit, item in results.items() if unit.desired for found in item.problems)

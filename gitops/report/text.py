@@ -13,6 +13,7 @@ from gitops.report.problems import format_problem
 from gitops.report.style import Style, paint
 
 _BRIEF_OBJECTS = 40  # of each action or result. Deletions and failures are always listed in full.
+_BRIEF_BLOCKED = 3  # of those that one cause blocks
 _ACTION_SIGNS = {"create": "+", "update": "~", "delete": "-", "none": "="}
 _RESULT_SIGNS = {"failed": "x", "blocked": "x", "progressing": "*", "kept": "!"}
 _STYLES: dict[str, Style] = {
@@ -55,8 +56,8 @@ class _Page:
         for result in ("synced", "kept", "progressing"):
             yield from self._troubled(result)
         yield self._problems(problem for problem in report.problems if problem.severity == "warning")
-        for result in ("blocked", "failed"):
-            yield from self._troubled(result)
+        yield from self._blocked()
+        yield from self._troubled("failed")
         yield self._problems(errors(report.problems))
         yield [self._summary()]
 
@@ -87,8 +88,20 @@ class _Page:
         if left_out:
             yield [self._more(_RESULT_SIGNS.get(result, "!"), left_out)]
 
-    def _more(self, sign: str, number: int) -> str:
-        return self._paint(f"{sign} ... and {wording.counted(number, 'more object')} (-v lists all)", "dim")
+    def _blocked(self) -> Iterator[Iterable[str]]:
+        """One failure in an early wave can block a whole repository, and must not drown in it."""
+        by_cause: dict[tuple[str, ...], list[ObjectResult]] = {}
+        for item in self.report.objects:
+            if item.result == "blocked":
+                by_cause.setdefault(tuple(problem.message for problem in errors(item.problems)), []).append(item)
+        for items in by_cause.values():
+            shown = items if self.verbose else items[:_BRIEF_BLOCKED]
+            yield from map(self._object, shown)
+            if len(shown) < len(items):
+                yield [self._more("x", len(items) - len(shown), " blocked by the same cause")]
+
+    def _more(self, sign: str, number: int, which: str = "") -> str:
+        return self._paint(f"{sign} ... and {wording.counted(number, 'more object')}{which} (-v lists all)", "dim")
 
     def _object(self, item: ObjectResult) -> Iterator[str]:
         sign = _RESULT_SIGNS.get(item.result) or _ACTION_SIGNS[item.action]

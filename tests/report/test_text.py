@@ -86,6 +86,14 @@ def test_a_long_run_is_brief_but_hides_no_deletion_or_failure():
     assert text.count("60 more objects") == 2
 
 
+def test_objects_that_one_cause_blocks_are_counted():
+    causes = ["it comes after Job/a, which failed"] * 50 + ["it needs Namespace/b, which failed"]
+    blocked = [item(f"b-{n}", result="blocked", problems=(error("Blocked", cause),)) for n, cause in enumerate(causes)]
+    text = render(report(*blocked), "text")
+    assert (text.count("/b-"), "/b-50" in text, "47 more objects blocked by the same cause" in text) == (4, True, True)
+    assert render(report(*blocked), "text", verbose=True).count("/b-") == 51
+
+
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
