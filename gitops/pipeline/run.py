@@ -232,7 +232,7 @@ class Run(ExitStack):
             snapshot, loaded = standing.loaded
         else:
             loaded = read_objects(snapshot, binding, options, supplying_files(ledger))
-            whole = not errors(loaded.problems) and not any(manifest.problems for manifest in loaded.manifests)
+            whole = not loaded.gaps and not any(found.sealed or errors(found.problems) for found in loaded.manifests)
             standing.loaded = (snapshot, loaded) if self._poll and whole and not options.settings_file else None
         if loaded.manifests or not errors(loaded.problems):
             resolved.binding = replace(binding, settings=loaded.settings)
