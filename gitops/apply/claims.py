@@ -41,10 +41,9 @@ class Claims:
         for other, holder in holders.items():
             if other == manager:
                 continue
+            replaced.append(other)  # a rival too, or the refused write would be checked as a blend of the two
             rival = self.root_of(holder) if other != GIT or self._is_wanted(ref) else None
-            if rival is None or (rival == root and other != GIT):
-                replaced.append(other)
-            else:
+            if rival is not None and (rival != root or other == GIT):
                 ways = sorted((self._way(manager, root), self._way(other, rival)))
                 problems.append(error("Duplicate", f"{ref} is defined twice: {' and '.join(ways)}", "metadata.name"))
         return replaced, problems

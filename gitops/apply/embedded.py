@@ -48,10 +48,9 @@ class EmbeddedWriter:
 
     def write(self, units: Sequence[Unit]) -> None:
         for unit in units:
-            assert unit.desired
             if not is_hands_off(unit, self.target):
                 clear_hook(unit, self.target)
-                self._sync(unit, unit.desired.body())
+                self._sync(unit, self._job.body_of(unit))
 
     def each(self, units: Sequence[Unit], act: Callable[[Unit], None]) -> None:
         for unit in units:
@@ -92,7 +91,8 @@ class EmbeddedWriter:
         if live and (kind := controller(*unit.ref.group_kind)) and (model := parse(kind, live)[0]) is not None:
             context = RecordingContext(self._job, self.target, memory, True)
             problems += guarded(lambda: list(kind.on_delete(model, context)), problems) or []
-        return Fallout([Ref.of(child.body) for child in memory.children if self._goes_with_parent(child)], problems)
+        going = filter(self._goes_with_parent, self._own_children(unit, memory))
+        return Fallout([Ref.of(child.body) for child in going], problems)
 
     def delete(self, unit: Unit, live: Object | None) -> None:
         start = self.target.objects.savepoint()
@@ -100,7 +100,7 @@ class EmbeddedWriter:
             if self._claims.outlives_manifest(unit.ref):
                 self.target.release(unit.ref, GIT)
             else:
-                for child in reversed(self._job.memory(unit).children):
+                for child in reversed(self._own_children(unit, self._job.memory(unit))):
                     self._let_go(child)
                 if live:
                     self.target.delete(unit.ref, live["metadata"]["uid"])
@@ -176,7 +176,10 @@ class EmbeddedWriter:
             if child.independent or slot not in children or children[slot].body == child.body:
                 children[slot] = child
         known = {problem.message for problem in problems}
-        for child in children.values():
+        for slot, child in list(children.items()):
+            if child.shared and child.independent and not self.exists(slot[1]):
+                del children[slot]  # these fields alone must not bring back an object that has gone
+                continue
             problems += [
                 _while_healing(found) for found in errors(attempt.restore(child)) if found.message not in known
             ]
@@ -187,10 +190,10 @@ class EmbeddedWriter:
     ) -> dict[tuple[Ref, Ref], Produced]:
         """Remove the children that are no longer produced, and give back those that must stay."""
         staying = {}
-        for child in reversed(memory.children):
+        for child in reversed(self._own_children(unit, memory)):
             ref = child.slot[1]
-            if child.slot in wanted or (child.parent != unit.ref and self._claims.has_manifest(child.parent)):
-                continue  # in the second case, its parent has come into Git and looks after it
+            if child.slot in wanted:
+                continue
             try:
                 objection = None
                 if self._goes_with_parent(child):
@@ -203,6 +206,15 @@ class EmbeddedWriter:
                 problems += [replace(found, child=str(ref), field="metadata.name") for found in refusal.problems]
             staying[child.slot] = child
         return staying
+
+    def _own_children(self, unit: Unit, memory: Memory) -> list[Produced]:
+        """Without the children of a child that has come into Git, or that another object in Git has taken over."""
+        lost = {
+            parent
+            for parent in {child.parent for child in memory.children} - {unit.ref}
+            if self._claims.has_manifest(parent) or self.cause_in_git(parent) not in (None, unit.ref)
+        }
+        return [child for child in memory.children if child.parent not in lost]
 
     def _goes_with_parent(self, child: Produced) -> bool:
         ref, manager = child.slot[1], manager_of(child)

@@ -38,7 +38,7 @@ class Fetcher:
 
     def _request(self, url: str, authorization: str | None) -> list[Object]:
         from gitops.net.download import download
-        from gitops.net.guard import is_allowed
+        from gitops.net.guard import check_host, http_remote, is_allowed
 
         options, shown = self._job.options, without_credentials(url)
         if options.untrusted:
@@ -50,6 +50,7 @@ class Fetcher:
                 and sent not in self._memory.credentials_sent
                 and not is_allowed(url, options.allow_hosts)
             ):
+                check_host(http_remote(url), options.allow_hosts)  # the real run's refusal needs no request
                 cause = "a dry run sends a secretRef nowhere new, unless given --allow-host"
                 raise Refused(warning("NotFetched", f"{shown} was not fetched or checked: {cause}"))
             self.credentials_sent.add(sent)

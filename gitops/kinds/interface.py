@@ -62,7 +62,8 @@ class Child:
     """Only these fields are the parent's. Git or another parent may define the object too, and several parents may
     give the same fields. It is created if missing, and deleted only once no one has fields in it."""
     independent: bool = False
-    """Written and pruned even while its parent fails. Other children change all together or not at all."""
+    """Written and pruned even while its parent fails. Other children change all together or not at all.
+    If it is also `shared`, a failing parent does not create it again."""
     whole_spec: bool = False  # on the embedded target its `spec` is replaced, so fields that others set there go
 
 

@@ -32,7 +32,7 @@ def failing_newcomer(newcomers: Sequence[Ref]) -> str | None:
 
 def mass_prune(going: int, applied: int, in_git: int) -> Problem | None:
     if going and not in_git:
-        cause = f"the source holds no objects, so all {going} would be pruned"
+        cause = f"the source holds no objects, so everything would be pruned ({going} in all)"
     elif applied >= _MASS_PRUNE_FLOOR and going * 2 > applied:
         cause = f"{going} of {applied} objects would be pruned"
     else:

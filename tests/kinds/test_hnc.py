@@ -195,3 +195,12 @@ def test_an_anchor_does_not_stay_ok_when_its_label_stops_being_managed(platform)
     platform.sync({".gitops.yaml": None}, fails=True)
     assert platform.get("subns", "dev", "team")["status"]["status"] == "Forbidden"
     assert platform.get("namespace", "dev")["metadata"]["labels"]["env"] == "dev"
+
+
+def test_healing_does_not_bring_back_a_parent_that_was_pruned(platform):
+    platform.sync({"root.yaml": namespace("root"), "team.yaml": [namespace("team"), hierarchy("team", parent="root")]})
+    platform.sync({"root.yaml": None}, fails=True)
+    assert "root" not in platform.names("namespaces")
+    assert platform.conditions("hierarchyconfiguration", "hierarchy", "team") == {
+        "ActivitiesHalted": "True/ParentMissing"
+    }

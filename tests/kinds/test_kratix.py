@@ -171,3 +171,27 @@ def test_a_promise_is_unavailable_until_its_requirements_are_met(platform):
     assert state() == ("Unavailable", "Requirement not available")
     platform.sync({"disk.yaml": needing("disk", "app")})
     assert state() == ("Available", "Requirement installed")
+
+
+@pytest.mark.parametrize("successor", [release(name="renamed"), promise(api=api())], ids=["release", "promise"])
+def test_a_release_is_pruned_once_its_promise_has_another_source(platform, successor):
+    platform.sync(MIRRORED | {"catalog/redis.yaml": promise(api=api()), "app.yaml": request("small")})
+    uid = platform.get("redis", "cache")["metadata"]["uid"]
+    report = platform.sync({"release.yaml": successor})
+    assert report.summary()["PromiseRelease/redis"] == ("delete", "synced")
+    assert platform.get("redis", "cache")["metadata"]["uid"] == uid
+
+
+def test_a_dry_run_predicts_a_refused_address_even_with_a_secret_ref(platform):
+    token = manifest("v1", "Secret", "token", "default", stringData={"authorizationHeader": "Bearer t"})
+    guarded = release()
+    guarded["spec"]["sourceRef"] |= {"url": "http://localhost/p", "secretRef": token["metadata"]}
+    platform.sync({"release.yaml": [token, guarded]}, fails=True)
+    assert [problem["reason"] for problem in platform.problems("PromiseRelease", "redis")] == ["AddressRefused"]
+
+
+def test_a_field_added_to_an_installed_promise_is_drift(platform):
+    platform.sync(MIRRORED | {"catalog/redis.yaml": promise(api=api())})
+    platform.live("patch", "promise", "redis", "-p", {"spec": {"destinationSelectors": [{"matchLabels": {"a": "b"}}]}})
+    assert platform.sync().object("PromiseRelease", "redis")["drifted"]
+    assert list(platform.get("promise", "redis")["spec"]) == ["api"]

@@ -2,7 +2,7 @@ import pytest
 
 from gitops.kinds.splunk.rules import schema_problems, spec_problems
 from gitops.kinds.splunk.spec import StandaloneSpec
-from tests.kinds.builders import config_map, standalone, volume
+from tests.kinds.builders import config_map, manifest, standalone, volume
 
 BASE = "splunk-logs-standalone"
 
@@ -88,3 +88,17 @@ def test_a_childs_refusal_points_at_the_field_that_caused_it(platform, spec, fie
     assert platform.problems("Standalone", "logs")[0]["field"] == field
     assert platform.get("standalone", "logs", "default")["status"]["phase"] == "Error"
     assert platform.get("statefulset", BASE, "default")["spec"]["replicas"] == 1
+
+
+def test_a_manifest_that_rivals_a_child_is_not_checked_as_a_blend_of_the_two(platform):
+    platform.sync({"splunk.yaml": manifest("enterprise.splunk.com/v4", "Standalone", "logs", "default")})
+    rival = manifest("v1", "Service", "splunk-logs-standalone-service", "default", spec={"ports": [{"port": 80}]})
+    platform.sync({"service.yaml": rival}, fails=True)
+    assert [problem["reason"] for problem in platform.problems("Service", rival["metadata"]["name"])] == ["Duplicate"]
+
+
+def test_a_name_too_long_for_its_children_is_one_problem(platform):
+    name = "s" * 37
+    platform.sync({"splunk.yaml": manifest("enterprise.splunk.com/v4", "Standalone", name, "default")}, fails=True)
+    (problem,) = platform.problems("Standalone", name)
+    assert problem["field"] == "metadata.name" and "no more than 63 characters" in problem["message"]

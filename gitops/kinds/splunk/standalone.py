@@ -6,15 +6,24 @@ from typing import ClassVar
 from gitops.kinds.builtin import STANDALONE
 from gitops.kinds.conditions import causes
 from gitops.kinds.interface import Context, Kind, Outcome
-from gitops.kinds.objects import items_at, text_at
+from gitops.kinds.objects import invalid_value, items_at, quoted, text_at
 from gitops.kinds.splunk.rules import schema_problems, spec_problems
 from gitops.kinds.splunk.spec import Standalone
 from gitops.kinds.splunk.workload import base_name, children_of, selector_labels
 from gitops.model.health import HEALTHY, Health
 from gitops.model.identity import Object, Ref, dig
-from gitops.model.problem import Problem
+from gitops.model.problem import Problem, error
+from gitops.validation.names import dns_label_errors
 
 _DELETE_CLAIMS = "enterprise.splunk.com/delete-pvc"
+
+
+def _name_problems(name: str) -> Iterator[Problem]:
+    """Told once here, or each child would be refused for it in several fields."""
+    service = f"{base_name(name)}-headless"
+    for fault in dns_label_errors(service):
+        message = invalid_value("metadata.name", name, f"the name of its Service {quoted(service)}: {fault}")
+        yield error("Invalid", message, "metadata.name")
 
 
 class StandaloneKind(Kind[Standalone]):
@@ -31,7 +40,7 @@ class StandaloneKind(Kind[Standalone]):
         return schema_problems(new.spec)
 
     def reconcile(self, live: Standalone, context: Context) -> Outcome:
-        if problems := spec_problems(live.spec):
+        if problems := [*_name_problems(live.name), *spec_problems(live.spec)]:
             return Outcome(problems=problems)
         children = children_of(live)
         if context.rehearsal:  # the operator's own differ from these in fields that cannot be updated

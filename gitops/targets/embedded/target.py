@@ -14,9 +14,10 @@ from gitops.model.ownership import Owner, owner_id
 from gitops.model.problem import Problem, Refused, error, errors
 from gitops.model.settings import Settings
 from gitops.targets.embedded.backing import MemoryBacking, system_namespaces
-from gitops.targets.embedded.merge import Merger, with_live_values
+from gitops.targets.embedded.merge import Merger
 from gitops.targets.embedded.overlay import Overlay, Stored, owner_uids
 from gitops.targets.embedded.schemas import Schemas, Verdict
+from gitops.targets.ignored_fields import with_live_values
 from gitops.targets.interface import Stamp, Write, Written
 from gitops.validation.catalog import KUBERNETES_VERSION, builtin_kinds, crd_kind_info
 from state.rows import LiveChanges, LiveObject
@@ -113,7 +114,8 @@ class EmbeddedTarget:
         if manager == GIT and (other := owner_id(live, ref)) not in (None, self._owner.id, *write.takes_over):
             problems.append(error("OwnedByAnother", f"{ref} belongs to another environment ({other})", "metadata.name"))
         candidate = Stored(body, applied | {manager: _as_stored(ref, wanted)})
-        return Candidate(ref, live, candidate, problems, not merger.covers(live, last), checked, recreate)
+        added_to = whole_spec and same(last.get("spec"), wanted.get("spec")) and body.get("spec") != live.get("spec")
+        return Candidate(ref, live, candidate, problems, added_to or not merger.covers(live, last), checked, recreate)
 
     def check(self, body: Object, old: Object | None) -> Verdict:
         return self.schemas.check(body, old)
