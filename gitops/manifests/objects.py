@@ -15,7 +15,8 @@ from gitops.model.identity import Object, dig, group_of
 from gitops.model.problem import Problem, Refused, error
 
 _HOOK_ANNOTATIONS = ("argocd.argoproj.io/hook", "helm.sh/hook")
-_KUSTOMIZE_GROUP = "kustomize.config.k8s.io"
+# Files that look like objects, and that no API server serves. Skaffold's apiVersion is `skaffold/v4beta1`.
+_TOOL_GROUPS = ("kustomize.config.k8s.io", "backstage.io", "scaffolder.backstage.io", "eksctl.io", "skaffold")
 _IDENTITY = {(), ("apiVersion",), ("kind",), ("items",), ("metadata",), ("metadata", "name"), ("metadata", "namespace")}
 _TYPE_NAMES = {bool: "a boolean", int: "a number", float: "a number", dict: "a mapping", list: "a list", str: "text"}
 
@@ -172,7 +173,7 @@ class _Sorter:
 
 def _as_tool_configuration(body: Object, line: int, item: int | None) -> Other | None:
     is_local = dig(body, "metadata", "annotations", "config.kubernetes.io/local-config") not in (None, "false", False)
-    if is_local or group_of(body["apiVersion"]) == _KUSTOMIZE_GROUP:
+    if is_local or group_of(body["apiVersion"]) in _TOOL_GROUPS:
         return Other(line, is_local_config=True)
     if item is None and _spelling("metadata", body) is None:
         return Other(line, body["apiVersion"], body["kind"])

@@ -39,11 +39,15 @@ def decode(data: bytes) -> str:
     return text if text.endswith("\n") else f"{text}\n"
 
 
-def split(text: str) -> list[Chunk]:
-    """Raises Refused where nothing in the file can be trusted."""
-    if text.startswith(_LFS_POINTER):
+def refuse_lfs_pointer(start: str) -> None:
+    if start.startswith(_LFS_POINTER):
         message = "this is a Git LFS pointer, not the file's content; commit the file itself, outside LFS"
         raise Refused(error("LfsPointer", message, line=1, column=1))
+
+
+def split(text: str) -> list[Chunk]:
+    """Raises Refused where nothing in the file can be trusted."""
+    refuse_lfs_pointer(text)
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
         line = text.count("\n", 0, marker.start()) + 1
         raise Refused(error("MergeConflict", "a merge conflict marker; finish the merge", line=line, column=1))

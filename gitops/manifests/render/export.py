@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gitops.manifests import limits
+from gitops.manifests.dialect.chunks import refuse_lfs_pointer
 from gitops.manifests.ignore import SourceIgnore
 from gitops.manifests.reader import read_limited, unreadable
 from gitops.manifests.records import digest_of
@@ -130,6 +131,7 @@ def _prepared(name: str, entry: _Copy, data: bytes, contents: Contents) -> bytes
             message = "a values schema here refers to other files or URLs; the values are checked without those parts"
             contents.warnings.append(warning("SchemaNotFollowed", message, file=entry.path, line=1, column=1))
         return cleaned
+    refuse_lfs_pointer(data[:100].decode("latin-1"))  # a generator would make data of it
     form = None if entry.role == "other" else sops.format_of(entry.path, data)
     if form is None:
         return data
