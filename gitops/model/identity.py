@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 Object = dict[str, Any]
 """A Kubernetes object as JSON data. Objects are shared, so never change one that you were given."""
 
+SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+
 
 class Ref(NamedTuple):
     group: str  # empty for the core group

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from gitops.model.identity import NAMESPACE, Object, Ref, dig
+from gitops.model.identity import NAMESPACE, SYSTEM_NAMESPACES, Object, Ref, dig
 from gitops.model.problem import Problem, error
 from gitops.plan.policy import protection_of
 
 _MASS_PRUNE_FLOOR = 10
-_UNDELETABLE_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 _MADE_BY_KUBERNETES = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
 _TRANSIENT_KINDS = {
     ("", "Event"),
@@ -43,7 +42,7 @@ def mass_prune(going: int, applied: int, in_git: int) -> Problem | None:
 def protected(ref: Ref, live: Object) -> str | None:
     if directive := protection_of(live):
         return f"it carries {directive}"
-    if ref.group_kind == NAMESPACE and ref.name in _UNDELETABLE_NAMESPACES:
+    if ref.group_kind == NAMESPACE and ref.name in SYSTEM_NAMESPACES:
         return "Kubernetes does not let this namespace be deleted"
     return None
 

@@ -5,13 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
-from gitops.model.identity import CRD, Ref, namespace_ref
+from gitops.model.identity import CRD, SYSTEM_NAMESPACES, Ref, namespace_ref
 from gitops.model.problem import Refused, warning
 from gitops.targets.embedded.overlay import RefIndex, Stored, owner_uids, stamp_of
 from gitops.targets.interface import Reader, Stamp
 from state.store import EnvironmentStore
-
-SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 
 class MemoryBacking:
