@@ -40,8 +40,13 @@ def object_rows(job: Job, freshness: Freshness, results: Mapping[Unit, ObjectRes
 
 
 def intentions(units: Iterable[Unit], sha: str | None) -> list[Record]:
-    """Records for objects that are about to be written for the first time."""
-    return [Record(u.ref, u.api_version, None, "progressing", sha, *u.place, "", {"new": True}) for u in units]
+    """Records for objects that are about to be made, or made again under a new uid."""
+    return [
+        unit.record._replace(notes=(unit.record.notes or {}) | {"remaking": True})
+        if unit.record
+        else Record(unit.ref, unit.api_version, None, "progressing", sha, *unit.place, "", {"new": True})
+        for unit in units
+    ]
 
 
 def with_run(batch: Batch, report: Report, started: float) -> Batch:
