@@ -167,6 +167,42 @@ def test_an_ignored_field_is_set_once_and_then_left(env, home):
     assert (written.after["spec"]["replicas"], written.drifted) == (9, False)
 
 
+def test_an_ignored_field_that_git_drops_keeps_its_value(env, home):
+    env.apply(config_map(home, data={"a": "1", "b": "2"}))
+    written = env.apply(config_map(home, data={"a": "3"}), ignored_fields=("data.b",))
+    assert written.after["data"] == {"a": "3", "b": "2"}
+
+
+@with_others
+def test_an_ignored_field_of_a_list_item_follows_its_name(env, home):
+    ignore = {"ignored_fields": ("spec.template.spec.containers[0].image",)}
+    env.apply(body := deployment(home, replicas=1), **ignore)
+    containers = [{"name": "injected", "image": "proxy:1"}, {"name": "web", "image": "web:9"}]
+    env.someone_edits(body, {"spec": {"template": {"spec": {"containers": containers}}}})
+    written = env.apply(deployment(home, replicas=2), **ignore)
+    assert (changes(written), written.drifted) == ([("spec.replicas", 1, 2)], False)
+
+
+@pytest.mark.parametrize("field", ["data.a", "stringData.a"])
+def test_a_secrets_key_is_ignored_under_either_name(env, home, field):
+    first = env.apply(secret(home, stringData={"a": "1", "b": "1"})).after["data"]
+    second = env.apply(secret(home, stringData={"a": "2", "b": "2"}), ignored_fields=(field,)).after["data"]
+    assert (second["a"] == first["a"], second["b"] == first["b"]) == (True, False)
+
+
+def test_a_null_in_a_custom_resource_is_dropped_unless_its_schema_takes_it(env, home):
+    group = f"{unique()}.example.com"
+    limits = {"type": "object", "additionalProperties": {"type": "string"}}
+    free = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    env.apply(widget_crd(group, limits=limits, tags={"type": "array", "items": {"type": "string"}}, values=free))
+    sparse = widget(group, home, size=1, limits=None, tags=None, values={"off": None})
+    assert env.apply(sparse).after["spec"] == {"size": 1, "values": {"off": None}}
+    assert not changes(env.apply(sparse))
+    env.apply(widget(group, home, size=1, limits={"cpu": "1"}, tags=["a"], values={"off": None}))
+    assert env.apply(sparse).after["spec"] == {"size": 1, "values": {"off": None}}
+    assert [problem.field for problem in env.refusal(widget(group, home, size=0, tags=None))] == ["spec.size"]
+
+
 @with_others
 def test_an_unmarked_object_or_one_with_a_copied_mark_is_adopted(env, home):
     copied = marked(config_map(home, "original"), new_owner())["metadata"]["annotations"]
@@ -193,6 +229,11 @@ def test_every_cause_of_a_refusal_has_its_field(env, home):
         ("WrongType", "spec.template.spec.containers[0].args[1]"),
     ]
     assert env.get(body) is None
+
+
+def test_a_refusal_names_the_one_label_at_fault(env, home):
+    problems = env.refusal(config_map(home, labels={"fine": "yes", "example.com/team": "a b", "bad key": "yes"}))
+    assert {problem.field for problem in problems} == {"metadata.labels[example.com/team]", "metadata.labels[bad key]"}
 
 
 def test_a_refusal_does_not_quote_a_secret(env, home):

@@ -1,15 +1,16 @@
 """From a manifest to what is sent."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from gitops.model.directives import OWNER
-from gitops.model.fieldpath import Step, parse_path
+from gitops.model.fieldpath import Step
 from gitops.model.identity import SECRET, Object, Ref, dig
 from gitops.model.ownership import Owner
-from gitops.targets.cluster.fieldsets import MISSING, entries, is_ours, leaves, our_fields, paths, steps_to, without
+from gitops.targets.cluster.fieldsets import entries, is_ours, leaves, our_fields, paths, steps_to, without
 from gitops.targets.cluster.takeover import is_kubectl_apply
+from gitops.targets.ignored_fields import ignored_paths, with_live_values
 
 LABEL = "gitops.sync/environment"
 """Lets the server filter lists and watches. It proves nothing: only the owner mark does."""
@@ -56,19 +57,14 @@ def _with_string_data_folded(secret: Object) -> Object:
     )
 
 
-def keeping_live_values(body: Object, live: Object, fields: Iterable[str]) -> Object:
+def keeping_live_values(body: Object, live: Object, fields: Sequence[str]) -> Object:
     """The body with these fields as they are live or, where they are wholly someone else's by now, left out.
 
     Repeating another applier's value would make its next change a conflict with us.
     """
-    ignored = [parse_path(field) for field in fields]
-    if not ignored:
+    if not (ignored := ignored_paths(live, fields)):
         return body
-    if Ref.of(body).group_kind == SECRET:
-        ignored = [("data", *steps[1:]) if steps[:1] == ("stringData",) else steps for steps in ignored]
-    kept = body
-    for steps in ignored:
-        kept = _with_live_value(kept, live, steps)
+    kept = with_live_values(body, live, fields)
     keepers = (entry for entry in entries(live) if not is_ours(entry) and not is_kubectl_apply(entry))
     theirs = {path for entry in keepers for path in leaves(entry.get("fieldsV1") or {})}
     places = filter(None, (steps_to(kept, path) for path in theirs - set(paths(our_fields(live)))))
@@ -89,30 +85,3 @@ def _names(pattern: Sequence[Step], steps: Sequence[Step]) -> bool:
     return len(pattern) == len(steps) and all(
         wanted in (step, "*") for wanted, step in zip(pattern, steps, strict=True)
     )
-
-
-def _with_live_value(value: Any, live: Any, steps: Sequence[Step]) -> Any:
-    if not steps:
-        return live
-    step, rest = steps[0], steps[1:]
-    if isinstance(value, dict):
-        there = live.get(step, MISSING) if isinstance(live, dict) else MISSING
-        # A field that Git drops while ignoring it keeps its value too.
-        taken = _with_live_value(value.get(step, {}), there, rest)
-        if step not in value and rest and not taken:
-            return value
-        return {key: item for key, item in (value | {step: taken}).items() if item is not MISSING}
-    if isinstance(value, list) and isinstance(live, list):
-        twins = {index: _twin(item, index, live) for index, item in enumerate(value) if step in (index, "*")}
-        return [
-            item if twins.get(index, MISSING) is MISSING else _with_live_value(item, twins[index], rest)
-            for index, item in enumerate(value)
-        ]
-    return value
-
-
-def _twin(item: Any, index: int, live: list[Any]) -> Any:
-    """An index is the manifest's. Live, a container may have moved behind an injected one."""
-    if isinstance(item, dict) and "name" in item:
-        return next((other for other in live if isinstance(other, dict) and other.get("name") == item["name"]), MISSING)
-    return live[index] if index < len(live) else MISSING

@@ -1,10 +1,13 @@
-"""Valid manifests that server-side apply refuses because of what it keeps of the live object."""
+"""Valid manifests that server-side apply refuses, mostly because of what it keeps of the live object."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import orjson
 
+from gitops.manifests.dialect.locate import steps_in
 from gitops.model.fieldpath import Step, parse_path
 from gitops.model.identity import Object, Ref, dig
 from gitops.targets.cluster.client import ApiError
@@ -26,6 +29,18 @@ def detour(live: Object, body: Object, refusal: ApiError) -> Detour | None:
     if unwanted or any(_is_emptied(live, body, steps) for steps in fields):
         return Detour(without(merged, unwanted), set(substitutes.values()))
     return None
+
+
+def without_refused_nulls(body: Object, refusal: ApiError) -> Object:
+    """A custom resource's empty fields, which any other write prunes. Only its schema knows where a null is meant."""
+    nulls = []
+    for cause in refusal.causes:
+        if str(cause.get("message")).startswith('Invalid value: "null"'):
+            steps, found = steps_in(body, cause.get("field"))
+            if found and steps and isinstance(steps[-1], str) and reduce(getitem, steps, body) is None:  # type: ignore[arg-type]
+                nulls.append(tuple(steps))
+    pruned: Object = without(body, nulls)
+    return pruned
 
 
 def _substitutes(live: Object, body: Object, refused: list[tuple[Step, ...]]) -> Iterator[tuple[Path, str]]:

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
+from gitops.manifests.dialect.locate import steps_in
 from gitops.model.fieldpath import format_path, parse_path
 from gitops.model.identity import Object, dig
 from gitops.model.problem import Problem, Refused, error
@@ -13,6 +16,7 @@ from gitops.targets.cluster.typed_errors import Fault, typed_faults
 
 _LONGEST = 1000
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_BLAMED = re.compile(r'(?:Invalid|Unsupported) value: "([^"]*)"')
 _IMMUTABLE = re.compile(
     r"immutable|may not change once set|may not be changed|cannot change|cannot be (changed|updated|modified)"
     r"|updates to .* (are|is) forbidden|updates may not|can not be changed",
@@ -58,7 +62,23 @@ def problems_of(failure: ApiError, body: Object, live: Object | None) -> list[Pr
 
 
 def as_written(problem: Problem, manifest: Object) -> Problem:
-    """With the field under the name that the manifest has for it."""
+    """With the field under the name that the manifest has for it, and as narrow as the message allows."""
+    return _at_the_entry(_renamed(problem, manifest), manifest)
+
+
+def _at_the_entry(problem: Problem, manifest: Object) -> Problem:
+    """The server blames all the labels, or a whole list, and quotes the one key or value that it means."""
+    steps, exists = steps_in(manifest, problem.field)
+    holder = reduce(getitem, steps, manifest)  # type: ignore[arg-type]
+    quoted = _BLAMED.search(problem.message)
+    if not (steps and exists and quoted and isinstance(holder, dict | list)):
+        return problem
+    members = holder.items() if isinstance(holder, dict) else enumerate(holder)
+    suspects = [key for key, value in members if quoted[1] in (key, value)]
+    return _moved(problem, f"{problem.field}[{suspects[0]}]") if len(suspects) == 1 else problem
+
+
+def _renamed(problem: Problem, manifest: Object) -> Problem:
     steps = parse_path(problem.field or "")
     if steps[:1] == ("data",) and len(steps) == 2 and dig(manifest, "stringData", str(steps[1])) is not None:
         field = f"stringData{(problem.field or '').removeprefix('data')}"
@@ -68,6 +88,10 @@ def as_written(problem: Problem, manifest: Object) -> Problem:
         field = re.sub(r"template\.(?=\w+$)", "template.metadata.", problem.field)
     else:
         return problem
+    return _moved(problem, field)
+
+
+def _moved(problem: Problem, field: str) -> Problem:
     return replace(problem, field=field, message=problem.message.replace(f"{problem.field}: ", f"{field}: ", 1))
 
 

@@ -18,7 +18,7 @@ from gitops.targets.cluster.discovery import Resource
 from gitops.targets.cluster.drift import find_drift, is_settled
 from gitops.targets.cluster.fieldsets import MANAGER, entries, is_ours, our_fields, paths
 from gitops.targets.cluster.masking import without_last_applied, without_secrets
-from gitops.targets.cluster.obstacles import detour
+from gitops.targets.cluster.obstacles import detour, without_refused_nulls
 from gitops.targets.cluster.refusals import problems_of, refused
 from gitops.targets.cluster.takeover import Takeover, merged_here, plan_takeover, without_dropped
 from gitops.targets.embedded.target import NEVER_RECREATED
@@ -26,6 +26,7 @@ from gitops.targets.interface import Write, Written
 
 _CONFLICT_PAUSES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _GONE_SECONDS = 30
+_APPLY = "application/apply-patch+yaml"
 _NO_OBJECT_HAS = "1"
 """A resourceVersion that makes an apply create-only: the server ignores it for a new object, and else conflicts."""
 
@@ -233,7 +234,12 @@ class Applier:
 
     def _patch(self, body: Object, dry_run: bool, path: str | None = None) -> Reply:
         query = {"fieldManager": MANAGER, "force": "true", "fieldValidation": "Strict"} | _dry_run_query(dry_run)
-        return self._client.call("PATCH", path or self._path, query, body, content_type="application/apply-patch+yaml")
+        try:
+            return self._client.call("PATCH", path or self._path, query, body, content_type=_APPLY)
+        except ApiError as failure:
+            if (pruned := without_refused_nulls(body, failure)) is body:
+                raise
+        return self._patch(pruned, dry_run, path)
 
     def _replace(self, live: Object, result: Object) -> Reply:
         """As a patch, so that it needs no right that an apply does not."""

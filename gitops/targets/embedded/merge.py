@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gitops.model.equality import same
-from gitops.model.fieldpath import Step, parse_path
-from gitops.model.identity import Object
 
 # The lists that Kubernetes merges item by item, with each item's key. Any other list is replaced whole.
 _METADATA_KEYS = {"ownerReferences": ("uid",), "finalizers": ()}
@@ -89,26 +87,6 @@ class Merger:
                 if isinstance(item, dict) and fields[0] in item
             }
         return keyed if len(keyed) == len(items) else None
-
-
-def with_live_values(body: Object, live: Object, paths: Iterable[str]) -> Object:
-    """The body, with the fields at these paths as they are live."""
-    for path in paths:
-        body = _take_live(body, live, parse_path(path))
-    return body
-
-
-def _take_live(value: Any, live: Any, steps: Sequence[Step]) -> Any:
-    if not steps:
-        return live
-    step, rest = steps[0], steps[1:]
-    if isinstance(value, dict) and step in value:
-        taken = _take_live(value[step], live.get(step, _GONE) if isinstance(live, dict) else _GONE, rest)
-        return {key: item for key, item in (value | {step: taken}).items() if item is not _GONE}
-    if isinstance(value, list) and isinstance(live, list):
-        indexes = [at for at in range(min(len(value), len(live))) if step in (at, "*")]
-        return [_take_live(item, live[at], rest) if at in indexes else item for at, item in enumerate(value)]
-    return value
 
 
 def merge_patch(value: Any, patch: Any) -> Any:

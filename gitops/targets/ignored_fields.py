@@ -1,0 +1,53 @@
+"""`gitops.sync/ignore-fields`, as both targets read it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gitops.model.fieldpath import Step, parse_path
+from gitops.model.identity import SECRET, Object, Ref
+
+_SECRET_SECTIONS = ("data", "stringData")
+_ABSENT: Any = object()
+
+
+def ignored_paths(live: Object, fields: Iterable[str]) -> list[tuple[Step, ...]]:
+    """A Secret's key is the same key under `data` and `stringData`."""
+    paths = [parse_path(field) for field in fields]
+    if paths and Ref.of(live).group_kind == SECRET:
+        keys = [steps[1:] for steps in paths if steps and steps[0] in _SECRET_SECTIONS]
+        paths += [(section, *key) for key in keys for section in _SECRET_SECTIONS]
+    return paths
+
+
+def with_live_values(body: Object, live: Object, fields: Iterable[str]) -> Object:
+    """The body, with these fields as they are live."""
+    for steps in ignored_paths(live, fields):
+        body = _with_live_value(body, live, steps)
+    return body
+
+
+def _with_live_value(value: Any, live: Any, steps: Sequence[Step]) -> Any:
+    if not steps:
+        return live
+    step, rest = steps[0], steps[1:]
+    if isinstance(value, dict):
+        there = live.get(step, _ABSENT) if isinstance(live, dict) else _ABSENT
+        # A field that Git drops while ignoring it keeps its value too.
+        taken = _with_live_value(value.get(step, {}), there, rest)
+        if step not in value and rest and not taken:
+            return value
+        return {key: item for key, item in (value | {step: taken}).items() if item is not _ABSENT}
+    if isinstance(value, list) and isinstance(live, list):
+        twins = {index: _twin(item, index, live) for index, item in enumerate(value) if step in (index, "*")}
+        return [
+            item if twins.get(index, _ABSENT) is _ABSENT else _with_live_value(item, twins[index], rest)
+            for index, item in enumerate(value)
+        ]
+    return value
+
+
+def _twin(item: Any, index: int, live: list[Any]) -> Any:
+    """An index is the manifest's. Live, a container may have moved behind an injected one."""
+    if isinstance(item, dict) and "name" in item:
+        return next((other for other in live if isinstance(other, dict) and other.get("name") == item["name"]), _ABSENT)
+    return live[index] if index < len(live) else _ABSENT
