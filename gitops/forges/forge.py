@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from gitops.forges.endpoint import Endpoint, Reply
 from gitops.forges.errors import ForgeError
+from gitops.model.identity import dig
 from gitops.model.options import ForgeOptions
 from gitops.model.report import CommitStatus
 
@@ -36,6 +37,7 @@ class Forge(ABC):
     _PAGE_SIZE: ClassVar[dict[str, int]] = {"per_page": 100}
     _EDIT_METHOD: ClassVar[str] = "PATCH"
     _USER_NAME: ClassVar[str] = "login"
+    _OPEN: ClassVar[str] = "open"
     _RIGHTS: ClassVar[str]  # what the token needs, for the message when it is denied
 
     def __init__(self, options: ForgeOptions, token: str | None) -> None:
@@ -70,7 +72,15 @@ class Forge(ABC):
 
     def pull_request(self, number: int) -> PullRequest:
         with self._about_pull_request(number), self._expected_shape():
-            return self._pull_request(self._get(f"{self._pulls_path}/{number}"))
+            try:
+                return self._pull_request(self._get(f"{self._pulls_path}/{number}"))
+            except ForgeError as failure:
+                # A gateway in front of the forge may pass on only the list.
+                listed = self._pages(self._pulls_path, {"state": self._OPEN}) if failure.status == 404 else ()
+                for pull in map(self._pull_request, filter(self._has_head, listed)):
+                    if pull.number == number:
+                        return pull
+                raise
 
     def put_comment(self, number: int, marker: str, text: str) -> None:
         """Make our one comment that starts with `marker` say `text`. Someone else's copy of it is left alone."""
@@ -78,7 +88,7 @@ class Forge(ABC):
         with self._about_pull_request(number):
             with self._expected_shape():
                 comments = map(self._comment, self._pages(self._comments_path(number), {}))
-                ours = next((it for it in comments if it.body.startswith(marker) and it.author == self._me()), None)
+                ours = next((it for it in comments if it.body.startswith(marker) and self._is_ours(it)), None)
             if ours is None:
                 self._request("POST", self._comments_path(number), {"body": body})
             elif ours.body.replace("\r\n", "\n").strip() != body.strip():
@@ -104,22 +114,28 @@ class Forge(ABC):
         return f"{self._repository_path}/issues/comments/{comment}"
 
     def _open_into(self, branch: str) -> dict[str, str]:
-        return {"state": "open", "base": branch}
+        return {"state": self._OPEN, "base": branch}
 
     def _has_head(self, data: Any) -> bool:
         return bool(data["head"]["sha"])
 
     def _pull_request(self, data: Any) -> PullRequest:
         number, head, base = int(data["number"]), data["head"], data["base"]
-        from_fork = not head["repo"] or head["repo"]["full_name"] != base["repo"]["full_name"]  # null once deleted
+        home = dig(base, "repo", "full_name") or self.options.repo
+        from_fork = dig(head, "repo", "full_name") != home  # a deleted fork is null
         return PullRequest(number, commit_id(head["sha"]), f"refs/pull/{number}/head", base["ref"], from_fork)
 
     def _comment(self, data: Any) -> Comment:
-        return Comment(int(data["id"]), (data["user"] or {}).get("login", ""), data["body"] or "")
+        return Comment(int(data["id"]), (data.get("user") or {}).get("login", ""), data["body"] or "")
 
-    def _me(self) -> str:
-        self._user = self._user or self._look_up_user()
-        return self._user
+    def _is_ours(self, comment: Comment) -> bool:
+        try:
+            self._user = self._user or self._look_up_user()
+        except ForgeError as failure:
+            if failure.status != 404:
+                raise
+            return True  # this API has no way to say who we are, so the marker is all there is to go by
+        return comment.author == self._user
 
     def _look_up_user(self) -> str:
         try:
@@ -140,7 +156,7 @@ class Forge(ABC):
             raise
         with self._expected_shape():  # a sign-in page answers 200 too, and is no delivery
             posted = json.loads(reply.content)
-            if posted.keys().isdisjoint(("state", "status")):  # GitLab and Gitea answer with the second
+            if reply.status != 201 and posted.keys().isdisjoint(("state", "status")):  # the second is GitLab's, Gitea's
                 raise LookupError("not a status")
             self._status_author = (posted.get("creator") or posted.get("author") or {}).get(self._USER_NAME)
 

@@ -18,7 +18,7 @@ class Gitea(Forge):
         return {"Authorization": f"token {token}"}
 
     def _open_into(self, branch: str) -> dict[str, str]:
-        return {"state": "open", "base_branch": branch}
+        return {"state": self._OPEN, "base_branch": branch}
 
     def _pull_request(self, data: Any) -> PullRequest:
         # Anyone who can read may push to refs/for/BRANCH. That makes a pull request with no fork and no branch.

@@ -15,6 +15,7 @@ _STATES = {"pending": "pending", "success": "success", "failure": "failed"}
 class GitLab(Forge):
     _EDIT_METHOD = "PUT"
     _USER_NAME = "username"
+    _OPEN = "opened"
     _RIGHTS = "the api scope and a role that may run the branch's pipelines"
 
     def post_status(self, sha: str, status: CommitStatus, link: str | None = None, ref: str | None = None) -> None:
@@ -50,7 +51,7 @@ class GitLab(Forge):
         return f"{self._comments_path(number)}/{comment}"
 
     def _open_into(self, branch: str) -> dict[str, str]:
-        return {"state": "opened", "target_branch": branch}
+        return {"state": self._OPEN, "target_branch": branch}
 
     def _has_head(self, data: Any) -> bool:
         return data["sha"] is not None  # null until GitLab has prepared a new merge request
@@ -61,4 +62,4 @@ class GitLab(Forge):
         return PullRequest(number, commit_id(data["sha"]), head_ref, data["target_branch"], from_fork)
 
     def _comment(self, data: Any) -> Comment:
-        return Comment(int(data["id"]), data["author"]["username"], data["body"] or "")
+        return Comment(int(data["id"]), (data.get("author") or {}).get("username", ""), data["body"] or "")

@@ -9,12 +9,14 @@ from gitops.forges.errors import REASONS, ForgeError
 from gitops.forges.forge import Forge, PullRequest
 from gitops.forges.previews import post_preview
 from gitops.model.options import ClusterOptions, SyncOptions
-from gitops.model.problem import CannotRun, error
+from gitops.model.problem import CannotRun, ProblemError, WrongUsage, error
 from gitops.model.report import Report
 from gitops.pipeline.resolve import Resolved, check_options, open_source, usage
 from gitops.pipeline.run import Run, Standing
 from gitops.record.binding import Binding
+from gitops.record.failures import problems_of
 from gitops.source.snapshot import Snapshot
+from state.errors import StoreError
 from state.store import Store
 
 
@@ -30,7 +32,15 @@ def preview(options: SyncOptions, pull: PullRequest, bound: Binding | None, prog
 
 
 def preview_once(options: SyncOptions, number: int, allow_forks: bool, progress: Progress) -> Report:
-    """Plan one pull request and post the result. Raises what keeps it from being planned at all."""
+    """Plan one pull request and post the result. What keeps it from being planned at all is in the report."""
+    try:
+        return _plan_and_post(options, number, allow_forks, progress)
+    except (ProblemError, StoreError) as failure:
+        blank = Report(options.environment, options.target or "embedded", dry_run=True, problems=problems_of(failure))
+        return replace(blank, stopped="usage" if isinstance(failure, WrongUsage) else "unavailable")
+
+
+def _plan_and_post(options: SyncOptions, number: int, allow_forks: bool, progress: Progress) -> Report:
     check_options(options)
     with Store.open(options.state, "read") as store:
         bound = Binding.of(store.environment(options.environment).info())

@@ -187,3 +187,20 @@ def test_an_app_signs_in_renews_its_token_and_knows_its_comment(tmp_path):
         file.write_text("not a key")
         with connect(options, None) as forge:
             assert "RSA private key" in str(failure_of(forge))
+
+
+@on_each_fake
+def test_an_api_with_only_the_essential_routes_and_fields_is_enough(fake, forge, monkeypatch):
+    full = fake.answer
+
+    def sparse(request):
+        if request.path.endswith(("/user", "/pulls/1", "/merge_requests/1")):
+            return refusal(404, "Not Found")
+        status, body, headers = full(request)
+        return status, {"id": 1} if request.method == "POST" else body, headers
+
+    monkeypatch.setattr(fake, "answer", sparse)
+    fake.open_pull(1, SHA)
+    for plan in (report(item("one", "create"), dry_run=True), report(item("two", "create"), dry_run=True)):
+        assert post_preview(forge, plan, forge.pull_request(1)) == []
+    assert ["two" in comment["body"] for comment in fake.comments] == [True]

@@ -34,3 +34,12 @@ def test_a_silent_forge_fails_no_sync_and_the_next_one_catches_up(repo, fake):
     assert fake.statuses(first)["gitops/default"]["state"] == "success"
     assert f"carried by {last[:7]}, which failed" in fake.statuses(skipped)["gitops/default"]["description"]
     assert "bad.yaml:6" in fake.statuses(last)["gitops/default/ConfigMap/default/bad"]["description"]
+
+
+def test_a_pull_request_that_cannot_be_planned_still_gives_a_report(repo, gitops, fake):
+    fake.open_pull(1, repo.commit({"good.yaml": GOOD}), fork=True)
+    for number, code, reason in ((1, 2, "ForkRefused"), (2, 3, "ForgeNotFound")):
+        report = gitops.sync(
+            repo, *fake.flags, "--dry-run", "--pr", number, code=code, env={"GITOPS_TOKEN": fake.token}
+        )
+        assert (report["outcome"], [problem["reason"] for problem in report.errors()]) == ("failed", [reason])
