@@ -54,7 +54,12 @@ class ClusterWriter:
         return self.target.get(ref) is not None
 
     def prepare(self, units: Collection[Unit]) -> None:
-        self._job.surroundings.intend([unit for unit in units if unit.record is None])
+        self._job.surroundings.intend([unit for unit in units if unit.record is None or self._may_be_remade(unit)])
+
+    def _may_be_remade(self, unit: Unit) -> bool:
+        if not (unit.desired and unit.uid) or unit.note("remaking"):
+            return False
+        return unit.ref not in self._stamps or unit.policy.force or bool(unit.policy.hook)
 
     def each(self, units: Sequence[Unit], act: Callable[[Unit], None]) -> None:
         futures = [self._pool.submit(act, unit) for unit in units]
@@ -69,7 +74,7 @@ class ClusterWriter:
         self._rehearsal.cluster_changed()
         rehearsed = {unit: self._rehearse(unit) for unit in units if unit.ref.group_kind in kind_infos()}
         cleared = [unit for unit in units if unit.policy.hook and self._clear(unit)]
-        for unit in self._lingering(cleared):
+        for unit in self._waiter.until_gone(cleared):
             unit.held = "progressing"
         self.each([unit for unit in units if not unit.held], lambda unit: self._sync(unit, rehearsed.get(unit)))
         for unit in rehearsed:
@@ -91,7 +96,7 @@ class ClusterWriter:
         self._waiter.until_healthy(units)
 
     def await_deletion(self, units: Collection[Unit]) -> None:
-        for unit in self._lingering(units):
+        for unit in self._waiter.until_gone(units):
             unit.gone, unit.left = False, True
 
     def fallout(self, unit: Unit, live: Object | None) -> Fallout:
@@ -165,7 +170,7 @@ class ClusterWriter:
         unit.waiting_since = None if changed and unit.spec != memory.last_good_spec else unit.waiting_since
         if not (changed and self._job.options.dry_run):  # the health of a write that was not made is unknown
             try:
-                self._waiter.judge(unit, written.after)
+                self._waiter.judge_write(unit, written)
             except Refused as refusal:
                 unit.add(*refusal.problems)
 
@@ -186,8 +191,8 @@ class ClusterWriter:
         before, after = written.before, written.after
         if differs(before, after):
             work.touch(unit.ref, before, after)
-            vanished = before is None and unit.uid is not None and not unit.policy.hook
-            work.drifted |= written.drifted or vanished
+            vanished = before is None and unit.uid is not None
+            work.drifted |= (written.drifted or vanished) and not unit.policy.hook  # which is made anew each time
             work.drifted_by = written.drifted_by
             work.adopted |= before is not None and unit.uid is None and job.owner.claim_on(before, unit.ref) != "ours"
         self._stamps[unit.ref], unit.uid = stamp_of(after), dig(after, "metadata", "uid")
@@ -223,16 +228,20 @@ class ClusterWriter:
         memory = self._job.memory(unit)
         if unit.desired and unit.spec == memory.last_good_spec and not unit.desired.manifest.sealed:
             return self._job.body_of(unit)
+        if memory.encrypted and self._lacks_key(unit):
+            return None  # its warning has said so
         if memory.last_good_commit:
             return self._job.surroundings.manifest_at(memory.last_good_commit, unit.ref)
         return memory.last_good
 
+    def _lacks_key(self, unit: Unit) -> bool:
+        """Whether this is a dry run that cannot decrypt the unit, or a file that may hold it."""
+        problems = unit.desired.problems if unit.desired else self._job.loaded.problems
+        return any((found.severity, found.reason) == ("warning", "NotDecrypted") for found in problems)
+
     def _clear(self, unit: Unit) -> bool:
         self._job.surroundings.before_write()
         return clear_hook(unit, self.target)
-
-    def _lingering(self, units: Collection[Unit]) -> list[Unit]:
-        return [] if self._job.options.dry_run else self._waiter.until_gone(units)
 
 
 def _present(metadata: Mapping[str, str | None]) -> Object:

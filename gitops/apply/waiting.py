@@ -7,14 +7,16 @@ from gitops.apply.job import Job
 from gitops.apply.rehearsal import Rehearsal
 from gitops.apply.unit import Unit
 from gitops.health.assess import assess
+from gitops.health.conditions import conditions_of, says
 from gitops.kinds.registry import kind_infos
 from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Problem, Refused, error, warning
 from gitops.targets.embedded.overlay import stamp_of
-from gitops.targets.interface import Stamp, Target
+from gitops.targets.interface import Stamp, Target, Written
 
 Each = Callable[[Sequence[Unit], Callable[[Unit], None]], None]
 _LEAST_PATIENCE = 600  # seconds; as a Deployment's default progress deadline
+_REACTION_SECONDS = 15  # for an operator to withdraw a failure that was about the spec before
 _MOST_EXPLAINED = 10  # finding out why costs requests, and the first few reasons usually tell the story
 _MOST_EXPLAINED_AFTER_WAITING = 500
 
@@ -26,6 +28,7 @@ class Waiter:
         self._budget = options.timeout if options.wait and not options.dry_run else 0.0
         self._deadline: float | None = None
         self._pause = 0.0
+        self._outdated: dict[Unit, tuple[Stamp, float]] = {}  # failures older than a write: doubted, until when
 
     def pause(self) -> bool:
         """Sleep a little, unless the time is up. The clock starts with the first wait."""
@@ -49,11 +52,17 @@ class Waiter:
         else:
             unit.verdict = self.still(unit, warning(health.reason or "Progressing", health.message, health.field))
 
+    def judge_write(self, unit: Unit, written: Written) -> None:
+        self.judge(unit, written.after)
+        was, now = (dig(side, "metadata", "generation") for side in (written.before, written.after))
+        if unit.broken and was and was != now:
+            self._outdated[unit] = stamp_of(written.after), time.monotonic() + _REACTION_SECONDS
+
     def until_healthy(self, units: Collection[Unit]) -> None:
         slow = [unit for unit in units if unit.verdict and unit.uid and not unit.held]
         self._each([unit for unit in slow if unit.policy.hook and not unit.work], self._look_again)
         total = len(slow)
-        while (slow := [unit for unit in slow if unit.result == "progressing"]) and self.pause():
+        while (slow := list(filter(self._is_unsettled, slow))) and self.pause():
             self._job.surroundings.progress("waiting for health", total - len(slow), total)
             now = self._target.stamps([unit.ref for unit in slow])
             moved = [u for u in slow if now.get(u.ref) != self._stamps.get(u.ref) or u.ref.group_kind in kind_infos()]
@@ -84,6 +93,10 @@ class Waiter:
             if not any(unit.result == "progressing" for unit in lingering) or not self.pause():
                 return lingering
 
+    def _is_unsettled(self, unit: Unit) -> bool:
+        stamp, until = self._outdated.get(unit, (None, 0.0))
+        return unit.result == "progressing" or (time.monotonic() < until and self._stamps[unit.ref] == stamp)
+
     def _look_again(self, unit: Unit, explain: bool = False) -> None:
         try:
             if live := self._target.get(unit.ref):
@@ -113,4 +126,6 @@ def _failed_first(unit: Unit) -> tuple[bool, Ref]:
 def _terminating(live: Object) -> Problem:
     finalizers = [*(dig(live, "metadata", "finalizers") or ()), *(dig(live, "spec", "finalizers") or ())]
     cause = f"is held by the finalizers {', '.join(map(str, finalizers))}" if finalizers else "has not gone yet"
-    return warning("Terminating", f"it was deleted, but {cause}")
+    conditions = conditions_of(live).values() if live["kind"] == "Namespace" else ()
+    obstacles = [str(found.get("message")) for found in conditions if says(found, "True")]
+    return warning("Terminating", "; ".join([f"it was deleted, but {cause}", *obstacles]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gitops.health.builtin import OBSERVES_GENERATION, RULES
 from gitops.health.conditions import count, progressing
 from gitops.health.custom import custom_health, failure_in, promises_status
-from gitops.health.explain import explanations
+from gitops.health.explain import complaint, explanations
 from gitops.health.rules import rule_health
 from gitops.health.surroundings import Surroundings
 from gitops.model.health import HEALTHY, Health
@@ -64,7 +64,10 @@ def _verdict(
         return rule_health(rule, live)
     if kind_health:
         health = kind_health(live)
-        return health if health.state == "failed" else failure_in(live) or health
+        if health.state == "failed":
+            return health
+        refusal = complaint(live, surroundings)
+        return Health("failed", "ReconcileError", refusal) if refusal else failure_in(live) or health
     if key in RULES:
         health = RULES[key](live, now)
         return HEALTHY if health.state != "healthy" and _awaits_a_consumer(live, surroundings) else health

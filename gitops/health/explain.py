@@ -9,6 +9,9 @@ from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Refused
 
 _RUN_PODS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
+# Before 2.6.0 the Splunk Operator leaves the phase blank, or as it was, when it finds a spec invalid.
+_REFUSAL_EVENTS = {("enterprise.splunk.com", "Standalone"): "validateStandaloneSpec"}
+_TO_THE_SECOND = len("2000-01-01T00:00:00")
 
 
 def explanations(live: Object, surroundings: Surroundings) -> Iterator[str]:
@@ -31,6 +34,24 @@ def explanations(live: Object, surroundings: Surroundings) -> Iterator[str]:
             latest = max(warnings, key=_time_of)
             subject = "{kind}/{name}".format_map(latest["involvedObject"])
             yield f"latest warning, on {subject}: {latest.get('reason')}: {latest.get('message')}"
+
+
+def complaint(live: Object, surroundings: Surroundings) -> str | None:
+    """A refusal that an operator has put only into an event, since the spec and the status last changed."""
+    ref = Ref.of(live)
+    if (reason := _REFUSAL_EVENTS.get(ref.group_kind)) is None:
+        return None
+    try:
+        events = surroundings.within(ref.namespace, "", "Event")
+    except Refused:
+        return None  # `explanations` says so, if the status leaves a doubt
+    untouched = dig(live, "metadata", "generation") == 1 and not dig(live, "status", "phase")
+    changed = max((entry.get("time") or "" for entry in maps(dig(live, "metadata", "managedFields"))), default="")
+    for event in sorted(events, key=_time_of, reverse=True):
+        is_current = untouched or _time_of(event)[:_TO_THE_SECOND] > changed[:_TO_THE_SECOND]
+        if event.get("reason") == reason and _is_warning_about(event, [live]) and is_current:
+            return f"its operator refuses it: {event.get('message')}"
+    return None
 
 
 def _pod_causes(pods: Sequence[Object]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """`gitops sync` on a cluster with the operators' real CRDs. No operator runs: the tests write what it would."""
 
+import threading
+
 import pytest
 import yaml
 
@@ -256,3 +258,35 @@ def test_what_needs_a_namespace_that_is_itself_awaited_is_progressing_not_blocke
     innermost = config_map(inner["metadata"]["name"])
     done = sync({"all.yaml": [outer, inner, innermost]}, "--timeout", "0")
     assert (done.code, set(done.results.values())) == (0, {"create progressing"}), done
+
+
+def test_a_fix_is_not_failed_for_the_status_of_the_spec_before(cluster, sync, home):
+    sync({"a.yaml": (body := standalone(home, image="bad"))}, "--timeout", "0")
+    report(cluster, body, phase="Error", message="no such image")
+
+    def operator():
+        eventually(lambda: read(cluster, body)["spec"]["image"] == "good", "the fix")
+        report(cluster, body, phase="Ready", message=None, readyReplicas=1)
+
+    (thread := threading.Thread(target=operator)).start()
+    assert sync({"a.yaml": standalone(home, image="good")}).results == {"Standalone/search": "update synced"}
+    thread.join()
+
+
+def test_a_standalone_that_only_an_event_refuses_fails_until_its_status_is_newer(cluster, sync, home):
+    sync({"a.yaml": (body := standalone(home))}, "--timeout", "0")
+    about = {"kind": "Standalone", "namespace": home, "name": "search"}
+    said = {"type": "Warning", "reason": "validateStandaloneSpec", "message": "license not accepted"}
+    put(cluster, event := manifest("v1", "Event", "refusal", home, involvedObject=about, **said))
+    assert [cause[0] for cause in sync().causes("Standalone/search")] == ["ReconcileError"]
+    report(cluster, body, phase="Ready", readyReplicas=1)
+    assert sync().code == 0
+    edit(cluster, event, {"lastTimestamp": "2100-01-01T00:00:00Z"})
+    assert "license not accepted" in sync().said("Standalone/search")
+
+
+def test_a_hook_that_runs_again_is_no_drift(sync, home):
+    hook = config_map(home, "hook", annotations={"argocd.argoproj.io/hook": "PreSync"})
+    sync({"hook.yaml": hook})
+    for run in (sync({"a.yaml": config_map(home)}, "--dry-run"), sync()):
+        assert (run.results["ConfigMap/hook"], run.object("ConfigMap/hook")["drifted"]) == ("create synced", False)

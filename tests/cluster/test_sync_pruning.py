@@ -70,6 +70,7 @@ def test_an_object_stuck_on_a_finalizer_is_reported_until_it_goes(cluster, sync,
         run = sync(files, "--timeout", "200ms")
         assert (run.code, run.object("ConfigMap/settings")["result"]) == (1, "progressing")
         assert "example.com/hold" in run.object("ConfigMap/settings")["problems"][0]["message"]
+    assert sync(None, "--dry-run").results == run.results
     edit(cluster, body, {"metadata": {"finalizers": None}})
     assert sync().code == 0
 
