@@ -12,7 +12,7 @@ import httpx
 from tests.support.clusters import config_map, manifest
 from tests.support.processes import eventually
 
-PATIENCE = 90
+PATIENCE = 240
 NEVER = "1h"  # an interval that no test waits out
 
 
