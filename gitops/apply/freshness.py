@@ -12,6 +12,7 @@ from gitops.apply.writer import Writer
 from gitops.kinds.registry import plugin_versions
 from gitops.model.identity import Ref
 from gitops.model.problem import Problem
+from gitops.plan.policy import Phase
 from gitops.validation.catalog import builtin_kinds
 from state.rows import Record
 
@@ -44,7 +45,8 @@ class Freshness:
         if any(problem.severity == "error" for problem in desired.problems):
             return False
         if desired.policy.hook:  # runs once, whatever becomes of it afterwards
-            current = unit.hook_ran_for == self._job.content or bool(self._job.hooks_rest and unit.hook_ran_for)
+            rests = self._job.hooks_rest and desired.policy.phase != Phase.ON_FAILURE
+            current = unit.hook_ran_for is not None if rests else unit.hook_ran_for == self._job.content
         else:
             reusable = record.result in ("synced", "progressing") and not unit.note("provisional")
             current = reusable and record.fingerprint == self.fingerprint(unit) and not record.fingerprint.endswith(".")
