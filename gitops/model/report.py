@@ -151,7 +151,7 @@ class Report:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Report":
         return cls(
-            **{name: data[name] for name in _PLAIN_FIELDS},
+            **{name: data[name] for name in _PLAIN_FIELDS if name in data},  # an older release wrote fewer
             revision=Revision(**data["revision"]),
             objects=tuple(ObjectResult.from_json(item) for item in data["objects"]),
             problems=tuple(Problem(**problem) for problem in data["problems"]),
