@@ -1,17 +1,19 @@
 """The engine: write what changed, in order and to a fixed point; await health; prune."""
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
-from gitops.apply.freshness import Freshness, recall
+from gitops.apply.freshness import Freshness, recall, spec_of
 from gitops.apply.gates import Gates
 from gitops.apply.job import Job
 from gitops.apply.pruning import Pruner
 from gitops.apply.secrecy import index_decrypted
 from gitops.apply.unit import Unit
 from gitops.apply.writer import Writer
-from gitops.model.identity import Ref
+from gitops.model.identity import SECRET, Ref
+from gitops.model.manifest import Manifest
 from gitops.model.problem import Problem, Refused, error, errors
-from gitops.plan.desired import content_hash, identify
+from gitops.plan.desired import Desired, content_hash, identify
 from gitops.plan.order import Order
 from gitops.plan.policy import Phase
 
@@ -23,26 +25,25 @@ class Engine:
 
     def __init__(self, job: Job, writer: Writer) -> None:
         self._job, self._writer = job, writer
-        job.content = job.ledger.keyed_hash(content_hash(job.loaded))
-        desired = identify(job.loaded, writer.target.kind_info, job.options.namespaces)
+        desired = _identify(job, writer)
         records, keyed = job.ledger.records, job.ledger.keyed_hash
         for ref, item in desired.items():
             job.units[ref] = recall(Unit(ref, ref, item, records.get(ref), keyed(item.manifest.digest)))
         self._in_git = list(job.units.values())
         for ref in sorted(records.keys() - desired.keys()):
-            job.units[ref] = recall(Unit(ref, ref, None, records[ref], records[ref].fingerprint.partition(".")[0]))
+            job.units[ref] = recall(Unit(ref, ref, None, records[ref], spec_of(records[ref])))
         index_decrypted(job)
         self._order = Order(desired)
         self._gates = Gates(job, writer, self._order)
+        self._pruner = Pruner(job, writer)
         self._held_by: dict[Unit, Problem] = {}
         self._written = 0
         self.freshness = Freshness(job, writer)
 
     def run(self) -> list[Problem]:
         """Leaves each result on its unit, and gives the problems of no one object."""
-        job, writer, order = self._job, self._writer, self._order
-        pruner = Pruner(job, writer)
-        writer.look(job.units.values())
+        writer, order = self._writer, self._order
+        writer.look(self._job.units.values())
         on_failure = {unit for unit in self._in_git if unit.policy.phase == Phase.ON_FAILURE}
         ordinary = [unit for unit in self._in_git if unit not in on_failure]
         doubtful = order.problems.keys() | order.outside.keys()
@@ -51,7 +52,7 @@ class Engine:
 
         self._converge(changed, gated)
         writer.await_health(ordinary)
-        problems = pruner.prune()
+        problems = self._pruner.prune()
         self._converge(self._stale(), gated)
         self._run_failure_hooks([unit for unit in on_failure if not self.freshness.is_current(unit)])
         self._clear_finished_hooks()
@@ -67,13 +68,20 @@ class Engine:
             pending = self._stale()
 
     def _stale(self) -> set[Unit]:
+        """The units in Git that need another attempt. Those that are only kept are healed again here."""
+        stale: set[Unit] = set()
+        while True:
+            found = {unit for unit in self._writer.stale() if not (unit.work and unit.work.rounds > _MOST_ROUNDS)}
+            stale |= found
+            if not (kept := found & self._pruner.looked_after.keys()):
+                break
+            self._pruner.heal(kept)
         return {
             unit
-            for unit in self._writer.stale()
+            for unit in stale
             if unit.desired
             and unit.policy.phase != Phase.ON_FAILURE
             and not (unit.policy.hook and unit.hook_ran_for == self._job.content)
-            and not (unit.work and unit.work.rounds > _MOST_ROUNDS)
         }
 
     def _run_stages(self, pending: Collection[Unit], refs: Collection[Ref]) -> None:
@@ -126,16 +134,18 @@ class Engine:
 
     def _withhold(self, unit: Unit) -> None:
         """For a manifest that is at fault, or is ciphertext: check what can be checked, and say what was meant."""
-        from gitops.validation.admission import check_metadata
+        from gitops.validation.admission import admit, check_metadata
 
         assert unit.desired and unit.work
         body = unit.desired.body()
         named = {key: body[key] for key in ("apiVersion", "kind", "metadata")}
         if unit.desired.manifest.sealed:
             unit.add(*(found for found in check_metadata(named) if "ENC[" not in found.message))
+            if unit.ref.group_kind == SECRET:  # SOPS leaves keys readable
+                unit.add(*(found for found in admit(body, None).problems if found.reason == "UnknownField"))
         if unit.uid is None:
             unit.work.refused = (None, named)
-        elif unit.broken:
+        elif unit.broken or unit.spec != self._job.memory(unit).last_good_spec:
             unit.work.refused = (named, named)
 
     def _run_failure_hooks(self, hooks: list[Unit]) -> None:
@@ -158,3 +168,16 @@ class Engine:
                         unit.uid = None
                     except Refused as refusal:
                         unit.add(*refusal.problems)
+
+
+def _identify(job: Job, writer: Writer) -> dict[Ref, Desired]:
+    """The objects in Git. Settles too whether the hooks are due."""
+    loaded, keyed = job.loaded, job.ledger.keyed_hash
+    names = cache(lambda: {spec_of(record): ref.name for ref, record in job.ledger.records.items()})
+    job.content = keyed(content_hash(loaded))
+    job.hooks_rest = bool(loaded.gaps) and all(keyed(manifest.digest) in names() for manifest in loaded.manifests)
+
+    def lasting_name(manifest: Manifest) -> str | None:
+        return names().get(keyed(manifest.digest)) if job.hooks_rest or "metadata.name" in manifest.volatile else None
+
+    return identify(loaded, writer.target.kind_info, job.options.namespaces, lasting_name)

@@ -1,5 +1,6 @@
 """Deleting what has left Git, behind every guard."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from gitops.model.manifest import Manifest, Position
 from gitops.model.problem import Problem, Refused, errors
 from gitops.plan import guards
 from gitops.plan.desired import Desired
-from gitops.plan.order import Order
+from gitops.plan.order import Order, rank
 from gitops.plan.policy import policy_of
 
 
@@ -22,7 +23,8 @@ class Pruner:
         self._job, self._writer = job, writer
         self._leaving = [unit for unit in job.units.values() if unit.desired is None]
         self._live: dict[Unit, Object | None] = {}
-        self._unreadable = guards.unreadable_source(errors(job.loaded.problems))
+        self.looked_after: dict[Unit, str] = {}  # those that may not really have left, each with why it is kept
+        self._unreadable = guards.unreadable_source(job.loaded.gaps)
         for unit in self._leaving if self._unreadable else ():
             unit.held = "kept"  # known this early, so that nothing takes over their children meanwhile
 
@@ -37,14 +39,21 @@ class Pruner:
         writer.each(self._leaving, lambda unit: self._examine(unit, in_doubt=bool(doubt)))
         doomed = [unit for unit in self._leaving if not unit.gone and not unit.problems]
         excess = None if doubt or job.options.allow_mass_prune else self._mass_prune(doomed)
-        if doubt := "nothing is pruned while this many objects would be" if excess else doubt:
+        if doubt := "it has left Git, but pruning this much needs --allow-mass-prune" if excess else doubt:
             for unit in doomed:
                 unit.keep("Kept", doubt)
-                if not unit.left and not unit.hook_ran_for:  # it may not really have left, so it is still looked after
-                    writer.hold(unit)
+                if not unit.left and not unit.hook_ran_for:
+                    self.looked_after[unit] = doubt
+            self.heal(self.looked_after)
         else:
             self._delete_in_reverse_order(doomed)
         return [excess] if excess else []
+
+    def heal(self, units: Iterable[Unit]) -> None:
+        for unit in sorted(units, key=lambda unit: (rank(unit.ref), unit.ref)):
+            unit.begin()
+            unit.keep("Kept", self.looked_after[unit])
+            self._writer.hold(unit)
 
     def _examine(self, unit: Unit, in_doubt: bool) -> None:
         """Settle the units that are not to be deleted whatever happens to the others."""
@@ -58,7 +67,7 @@ class Pruner:
             else:
                 unit.add(*refusal.problems)
             return
-        if in_doubt and unit.uid and not unit.left:
+        if not unit.left and ((in_doubt and unit.uid) or (self._unreadable and unit.hook_ran_for)):
             return
         if live is None:
             unit.gone = not self._job.memory(unit).children
@@ -68,12 +77,16 @@ class Pruner:
             unit.gone = True  # it is now the child of something in Git
         elif unit.uid is None and self._job.owner.claim_on(live, unit.ref) != "ours":
             unit.gone = True  # it was never written
-        elif unit.uid not in (None, live["metadata"]["uid"]):
+        elif unit.uid not in (None, live["metadata"]["uid"]) and not self._was_remade(unit, live):
             unit.gone = True
             unit.keep("Kept", "someone else has made a new object of this name, so it is no longer managed here")
         elif reason := self._reason_to_stay(unit.ref, live):
             unit.left = True
             unit.keep("Kept", f"it has left Git, but {reason}")
+
+    def _was_remade(self, unit: Unit, live: Object) -> bool:
+        """By a run that was cut off before it could record the new uid."""
+        return bool(unit.note("remaking")) and self._job.owner.claim_on(live, unit.ref) == "ours"
 
     def _reason_to_stay(self, ref: Ref, live: Object) -> str | None:
         if reason := guards.protected(ref, live) or self._job.no_prune:
