@@ -91,7 +91,7 @@ def _service(server, folder):
     with Service(gitops, folder, interval="1s") as service:
         service.idle_polls(5)  # until its watches are open
         before = _writes(server)
-        yield "idle poll", statistics.median(service.idle_polls(10))
+        yield "idle poll", service.idle_polls(30)
         assert _writes(server) == before, "an idle poll wrote to the cluster"
     with Service(gitops, folder, interval="1h") as service:
         service.idle_polls(2)

@@ -1,9 +1,11 @@
 """A running `gitops run`, and what it costs to leave it running."""
 
-import json
+import os
+import re
 import sqlite3
 import subprocess
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from bench import repositories
 from bench.measure import Gitops, print_table
@@ -19,17 +21,20 @@ class Service(ExitStack):
         self.process = self.enter_context(background(command, self._log, env=gitops.env))
 
     def idle_polls(self, count):
-        """Wait for this many more polls that find nothing new, and give the seconds that each took."""
-        seen = len(self._idle())
-        eventually(lambda: len(self._idle()) >= seen + count, "idle polls", 600)
-        return self._idle()[seen : seen + count]
+        """Wait for this many more polls that find nothing new, and give the process's CPU seconds for each."""
+        seen, before = self._idle(), self._cpu_seconds()
+        eventually(lambda: self._idle() >= seen + count, "idle polls", 600)
+        return (self._cpu_seconds() - before) / (self._idle() - seen)
 
     def megabytes(self):
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1e3
 
     def _idle(self):
-        entries = map(json.loads, self._log.read_text().split("\n")[:-1])
-        return [entry["seconds"] for entry in entries if entry["event"] == "idle"]
+        return len(re.findall(r'"event": ?"idle"', self._log.read_text()))
+
+    def _cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")  # user and system, its children's too
 
 
 def run(folder):
