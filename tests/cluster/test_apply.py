@@ -340,3 +340,10 @@ def test_every_recorded_verdict_is_met_and_foreseen_in_a_namespace_that_is_yet_t
                 verdicts[-1].append(problems := env.refusal(body))
                 assert all(problem.field for problem in problems), case["title"]
     assert verdicts[0] == verdicts[1]
+
+
+def test_emptying_a_custom_resources_spec_is_no_drift(env, home, group):
+    env.apply(widget_crd(group))
+    for spec in ({"size": 1}, None, {}, {"size": 2}, {}, None, None, {"size": 3}):
+        written = env.apply(widget(group, home) | {"spec": spec})
+        assert (written.after.get("spec") or {}, written.drifted) == (spec or {}, False)

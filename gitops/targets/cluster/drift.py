@@ -51,7 +51,7 @@ def find_drift(before: Object, after: Object, previous: Object | None) -> tuple[
             continue
         owners = {manager for manager, owned in others if path in owned}
         applied = MISSING if previous is None else value_at(previous, path)
-        if owners if previous is None else applied is not MISSING and applied != found and applied != {}:
+        if owners if previous is None else applied is not MISSING and applied not in (found, {}, None):
             drifted = True
             managers |= owners
     return drifted, tuple(sorted(managers))
