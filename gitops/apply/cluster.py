@@ -38,6 +38,8 @@ class ClusterWriter:
         self._rehearsal = Rehearsal(job, target)
         self._waiter = Waiter(job, target, self._rehearsal, self._stamps, self.each)
         self._latecomers = Latecomers(job, target, self._waiter)
+        self._reads: dict[Unit, set[Ref]] = {}  # of each rehearsal
+        self._deleted: set[Ref] = set()  # since the rehearsals were last checked against them
 
     def look(self, units: Collection[Unit]) -> None:
         refs = [unit.ref for unit in units if unit.uid]
@@ -90,7 +92,9 @@ class ClusterWriter:
             unit.add(*(replace(p, message=f"while restoring the last good spec: {p.message}") for p in fresh))
 
     def stale(self) -> Iterable[Unit]:
-        return self._latecomers.next_ready()
+        deleted, self._deleted = self._deleted, set()
+        bereft = [unit for unit, reads in self._reads.items() if not reads.isdisjoint(deleted)]
+        return bereft or self._latecomers.next_ready()
 
     def await_health(self, units: Collection[Unit]) -> None:
         self._waiter.until_healthy(units)
@@ -120,6 +124,7 @@ class ClusterWriter:
             self._job.surroundings.before_write()
             unit.uid, unit.waiting_since = live["metadata"]["uid"], None
             self.target.delete(unit.ref, live["metadata"]["uid"])
+            self._deleted.add(unit.ref)
 
     def announce(self, failures: Iterable[tuple[Unit, Problem]]) -> None:
         by_unit: dict[Unit, list[Problem]] = {}
@@ -143,7 +148,7 @@ class ClusterWriter:
         if not unit.policy.rehearse:
             return None
         rehearsed = self._rehearsal.run(unit, unit.desired.body())
-        unit.work.offered = rehearsed.children
+        unit.work.offered, self._reads[unit] = rehearsed.children, rehearsed.context.reads
         note_reads(self._job, unit, rehearsed.context.reads)
         return rehearsed
 

@@ -39,7 +39,8 @@ class Latecomers:
         elif is_kind and unknown_kind(unit.api_version, unit.ref.kind, self._target.kinds()) is None:
             self._wanting[unit] = wanted  # no slip of the pen, as far as can be told
             options = self._job.options
-            if not options.wait and time.time() - (unit.waiting_since or time.time()) < options.timeout:
+            is_poll = not (options.wait or options.dry_run)  # a preview gets no second look, so it must say so now
+            if is_poll and time.time() - (unit.waiting_since or time.time()) < options.timeout:
                 self._wait(unit, f"it needs {what}, which the cluster does not serve yet")  # over several polls
 
     def next_ready(self) -> set[Unit]:
@@ -54,7 +55,8 @@ class Latecomers:
         return set()
 
     def _wait(self, unit: Unit, message: str) -> None:
-        unit.problems, unit.held = (), "progressing"
+        assert unit.work
+        unit.problems, unit.held, unit.work.refused = (), "progressing", None  # nothing has been created yet
         unit.verdict = self._waiter.still(unit, warning("Waiting", message))
 
     def _has_come(self, unit: Unit, wanted: Ref) -> bool:

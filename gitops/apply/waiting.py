@@ -13,10 +13,12 @@ from gitops.model.identity import Object, Ref, dig
 from gitops.model.problem import Problem, Refused, error, warning
 from gitops.targets.embedded.overlay import stamp_of
 from gitops.targets.interface import Stamp, Target, Written
+from gitops.validation.catalog import builtin_kinds
 
 Each = Callable[[Sequence[Unit], Callable[[Unit], None]], None]
 _LEAST_PATIENCE = 600  # seconds; as a Deployment's default progress deadline
-_REACTION_SECONDS = 15  # for an operator to withdraw a failure that was about the spec before
+# Seconds that an operator gets to revise a status that was about the spec before. It need never repeat a good one.
+_TO_WITHDRAW_FAILURE, _TO_WITHDRAW_SUCCESS = 15, 5
 _MOST_EXPLAINED = 10  # finding out why costs requests, and the first few reasons usually tell the story
 _MOST_EXPLAINED_AFTER_WAITING = 500
 
@@ -28,7 +30,7 @@ class Waiter:
         self._budget = options.timeout if options.wait and not options.dry_run else 0.0
         self._deadline: float | None = None
         self._pause = 0.0
-        self._outdated: dict[Unit, tuple[Stamp, float]] = {}  # failures older than a write: doubted, until when
+        self._outdated: dict[Unit, tuple[Stamp, float]] = {}  # statuses older than a write: doubted, until when
 
     def pause(self) -> bool:
         """Sleep a little, unless the time is up. The clock starts with the first wait."""
@@ -55,11 +57,13 @@ class Waiter:
     def judge_write(self, unit: Unit, written: Written) -> None:
         self.judge(unit, written.after)
         was, now = (dig(side, "metadata", "generation") for side in (written.before, written.after))
-        if unit.broken and was and was != now:
-            self._outdated[unit] = stamp_of(written.after), time.monotonic() + _REACTION_SECONDS
+        is_doubtful = unit.broken or (dig(written.after, "status") and unit.ref.group_kind not in builtin_kinds())
+        if was and was != now and is_doubtful:
+            seconds = _TO_WITHDRAW_FAILURE if unit.broken else _TO_WITHDRAW_SUCCESS
+            self._outdated[unit] = stamp_of(written.after), time.monotonic() + seconds
 
     def until_healthy(self, units: Collection[Unit]) -> None:
-        slow = [unit for unit in units if unit.verdict and unit.uid and not unit.held]
+        slow = [unit for unit in units if (unit.verdict or unit in self._outdated) and unit.uid and not unit.held]
         self._each([unit for unit in slow if unit.policy.hook and not unit.work], self._look_again)
         total = len(slow)
         while (slow := list(filter(self._is_unsettled, slow))) and self.pause():

@@ -1,10 +1,10 @@
 """`gitops sync` on a cluster with the operators' real CRDs. No operator runs: the tests write what it would."""
 
-import threading
-
 import pytest
 import yaml
 
+from gitops.model.options import ClusterOptions, SyncOptions
+from gitops.pipeline import syncer
 from tests.support.clusters import (
     config_map,
     deployment,
@@ -257,20 +257,23 @@ def test_what_needs_a_namespace_that_is_itself_awaited_is_progressing_not_blocke
     inner = anchor(outer["metadata"]["name"])
     innermost = config_map(inner["metadata"]["name"])
     done = sync({"all.yaml": [outer, inner, innermost]}, "--timeout", "0")
-    assert (done.code, set(done.results.values())) == (0, {"create progressing"}), done
+    assert (done.code, list(done.results.values())) == (0, ["create progressing", *["none progressing"] * 2]), done
 
 
-def test_a_fix_is_not_failed_for_the_status_of_the_spec_before(cluster, sync, home):
-    sync({"a.yaml": (body := standalone(home, image="bad"))}, "--timeout", "0")
-    report(cluster, body, phase="Error", message="no such image")
+@pytest.mark.parametrize(
+    ("old", "new", "result"), [("Error", "Ready", "update synced"), ("Ready", "Error", "update failed")]
+)
+def test_a_change_is_not_judged_by_the_status_of_the_spec_before(cluster, sync, proxy, home, old, new, result):
+    sync({"a.yaml": (body := standalone(home, image="old"))}, "--timeout", "0")
+    report(cluster, body, phase=old, readyReplicas=1)
 
-    def operator():
-        eventually(lambda: read(cluster, body)["spec"]["image"] == "good", "the fix")
-        report(cluster, body, phase="Ready", message=None, readyReplicas=1)
+    def operate(request):
+        if "/standalones" in request.path and read(cluster, body)["spec"]["image"] == "new":
+            report(cluster, body, phase=new)
 
-    (thread := threading.Thread(target=operator)).start()
-    assert sync({"a.yaml": standalone(home, image="good")}).results == {"Standalone/search": "update synced"}
-    thread.join()
+    proxy.meddle = operate
+    run = sync({"a.yaml": standalone(home, image="new")}, kubeconfig=proxy.kubeconfig)
+    assert run.results == {"Standalone/search": result}
 
 
 def test_a_standalone_that_only_an_event_refuses_fails_until_its_status_is_newer(cluster, sync, home):
@@ -290,3 +293,26 @@ def test_a_hook_that_runs_again_is_no_drift(sync, home):
     sync({"hook.yaml": hook})
     for run in (sync({"a.yaml": config_map(home)}, "--dry-run"), sync()):
         assert (run.results["ConfigMap/hook"], run.object("ConfigMap/hook")["drifted"]) == ("create synced", False)
+
+
+def test_pruning_a_hook_fails_the_control_plane_that_names_it_in_the_same_run(sync):
+    hook = manifest(KUBEFLEX, "PostCreateHook", unique(), spec={"templates": []})
+    plane = control_plane(hook["metadata"]["name"])
+    assert sync({"hook.yaml": hook, "plane.yaml": plane}, "--timeout", "0").code == 0
+    for run in (sync({"hook.yaml": None}, "--dry-run"), sync(None, "--timeout", "0")):
+        assert [problem["reason"] for problem in run.report.errors()] == ["PostCreateHookNotFound"]
+
+
+def test_what_still_waits_for_its_namespace_is_not_said_to_be_created(sync, gitops, home):
+    body = anchor(home)
+    run = sync({"a.yaml": [body, config_map(body["metadata"]["name"])]}, "--timeout", "0")
+    assert run.results["ConfigMap/settings"] == "none progressing"
+    assert [event["reason"] for event in gitops.events()] == ["Created"]
+
+
+def test_a_pollers_preview_fails_on_a_kind_that_its_sync_would_wait_for(cluster, repo, gitops, home, group):
+    repo.commit({"a.yaml": widget(group, home)})
+    there = ClusterOptions(str(cluster.kubeconfig))
+    for dry_run, outcome in ((True, "failed"), (False, "progressing")):
+        options = SyncOptions(str(repo), state=str(gitops.state), cluster=there, dry_run=dry_run, wait=False)
+        assert syncer.sync(options).outcome == outcome
