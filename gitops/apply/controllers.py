@@ -13,10 +13,11 @@ from gitops.kinds.registry import controller
 from gitops.model.clock import timestamp
 from gitops.model.directives import FORCE
 from gitops.model.identity import Object, Ref, dig
-from gitops.model.problem import Problem, Refused, error, errors
+from gitops.model.problem import Problem, ProblemError, Refused, error, errors
 from gitops.targets.embedded.overlay import Stored
 from gitops.targets.embedded.target import GIT, Candidate, EmbeddedTarget
 from gitops.targets.interface import Write, Written
+from state.errors import StoreError
 
 Answer = TypeVar("Answer")
 _DEEPEST_CHILD = 10
@@ -87,7 +88,7 @@ class Attempt:
 
     def _reconcile(self, kind: Kind[Any], live: Object, line: tuple[Ref, ...]) -> tuple[Outcome, list[Problem]]:
         model, problems = parse(kind, live)
-        outcome = guarded(lambda: kind.reconcile(model, self._context), problems) if model is not None else None
+        outcome = guarded(lambda: self._outcome_of(kind, model), problems) if model is not None else None
         if outcome is None:
             return Outcome(), problems
         self.reconciled.add(line[-1])
@@ -96,6 +97,16 @@ class Attempt:
         for child in outcome.children:
             problems += self._write_child(child, line)
         return outcome, problems
+
+    def _outcome_of(self, kind: Kind[Any], model: Any) -> Outcome:
+        """Checked, because a plug-in that forgets to return must not have its children pruned."""
+        outcome = kind.reconcile(model, self._context)
+        if not isinstance(outcome, Outcome):
+            raise TypeError(f"reconcile gave {type(outcome).__name__}, not an Outcome")
+        for ref in (Ref.of(child.body) for child in outcome.children):
+            if (info := self._target.kind_info(*ref.group_kind)) and info.namespaced and not ref.namespace:
+                raise ValueError(f"its child {ref} needs a namespace")
+        return outcome
 
     def _write_child(self, child: Child, line: tuple[Ref, ...]) -> list[Problem]:
         ref, independent = Ref.of(child.body), child.independent
@@ -149,7 +160,9 @@ def guarded(call: Callable[[], Answer], problems: list[Problem]) -> Answer | Non
         return call()
     except Refused as refusal:
         problems += refusal.problems
-    except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as bug:
+    except (ProblemError, StoreError):
+        raise  # the run cannot go on, which is no fault of this object
+    except Exception as bug:  # noqa: BLE001  # a plug-in may raise anything
         problems.append(error("ControllerCrashed", f"the controller failed with {type(bug).__name__}: {bug}"))
     return None
 

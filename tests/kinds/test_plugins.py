@@ -81,3 +81,22 @@ def test_a_broken_plugin_stops_the_run(platform, install, source, cause):
     assert problem["reason"] == "PluginBroken"
     assert cause in problem["message"]
     assert "uninstall acme-kinds" in problem["message"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        ("raise OSError('no disk')", "no disk"),
+        ("return None", "not an Outcome"),
+        ("del quota['metadata']", "metadata"),
+        ("del quota['metadata']['namespace']", "needs a namespace"),
+    ],
+)
+def test_a_faulty_plugin_fails_only_its_object_and_keeps_its_children(platform, install, mistake, cause):
+    last_line = "        return Outcome("
+    install(BLOCKS["python"].replace(last_line, f"        if live.spec.max_pods == 2: {mistake}\n{last_line}"))
+    platform.sync(budget(maxPods=1))
+    platform.sync(budget(maxPods=2), fails=True)
+    [problem] = platform.problems("Budget", "team")
+    assert problem["reason"] == "ControllerCrashed" and cause in problem["message"]
+    assert platform.get("resourcequota", "team", "default")["spec"]["hard"] == {"pods": "1"}
