@@ -43,6 +43,10 @@ def get(kind: str, name: str | None, namespace: str | None, all_namespaces: bool
             rows = [views.Row(ref, live.get(ref), records.get(ref)) for ref in refs]
         if derived := any(row.record is None for row in rows) and derived_from_sops(store):
             rows = [row._replace(derived=row.record is None and row.ref in derived) for row in rows]
+        never_synced = not rows and store.info() is None
+    if never_synced and flags["output"] == "text":
+        click.echo(f"The environment {store.name} has not been synced yet; check --state and --env.", err=True)
+        return
     single = bool(name) and not all_namespaces
     views.print_rows(info, rows, flags["output"], single, all_namespaces, flags["show_secrets"])
 

@@ -74,5 +74,8 @@ def _revision(run: Run) -> str | None:
 
 def _counts(run: Run) -> str:
     counts = run.summary.get("counts", {})
-    shown = ("create", "update", "delete", "synced", "progressing", "failed", "blocked", "kept")
-    return ", ".join(f"{counts[word]} {word}" for word in shown if counts.get(word))
+    results, actions = (
+        ", ".join(f"{counts[word]} {word}" for word in words if counts.get(word))
+        for words in (("synced", "progressing", "failed", "blocked", "kept"), ("create", "update", "delete"))
+    )
+    return f"{results} ({actions})" if actions else results

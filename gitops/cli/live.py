@@ -45,6 +45,8 @@ def apply(file: IO[bytes], namespace: str | None, **flags: Any) -> None:
     from gitops.targets.embedded import by_hand
 
     bodies = parse_documents(file.read(), getattr(file, "name", "-"))
+    if not bodies:
+        raise click.BadParameter("it holds no objects", param_hint="--filename")
     _edit(flags, lambda store, target: by_hand.apply(target, bodies, namespace or default_namespace(store)))
 
 

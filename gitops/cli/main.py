@@ -13,7 +13,7 @@ from gitops.cli import control, inspect, live, results, run, schema, sync
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         """Any known failure is its cause on one line and the right exit code, never a traceback."""
-        from gitops.model.problem import ProblemError
+        from gitops.model.problem import CannotRun, ProblemError, error
         from state.errors import StoreError
 
         try:
@@ -22,6 +22,13 @@ class _Commands(click.Group):
             from gitops.cli.output import fail
 
             fail(failure)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as failure:
+            from gitops.cli.output import discard_output, fail
+
+            discard_output()  # it may be what failed
+            fail(CannotRun(error("SystemError", f"cannot go on: {failure}")))
 
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)

@@ -19,8 +19,8 @@ from state.errors import StoreError
 from state.store import EnvironmentStore, Store
 
 
-def wants_color(stream: TextIO) -> bool:
-    if os.environ.get("NO_COLOR"):
+def wants_color(stream: TextIO | None) -> bool:
+    if stream is None or os.environ.get("NO_COLOR"):
         return False
     return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
 
@@ -38,7 +38,15 @@ def print_report(report: Report, output: str, verbose: bool = False, path_prefix
         click.echo(render(report, "text", color=wants_color(sys.stderr)), err=True, color=True)
     if output != "text" or not report.stopped:
         color = output == "text" and wants_color(sys.stdout)
-        click.echo(render(report, output, color=color, verbose=verbose, path_prefix=path_prefix), color=True)
+        try:
+            click.echo(render(report, output, color=color, verbose=verbose, path_prefix=path_prefix), color=True)
+        except BrokenPipeError:  # its reader has seen enough, which must not change the run's exit code
+            discard_output()
+
+
+def discard_output() -> None:
+    """Or Python would fail again as it flushes stdout on the way out."""
+    sys.stdout = None
 
 
 def print_items(items: list[dict[str, Any]]) -> None:

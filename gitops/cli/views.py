@@ -50,6 +50,8 @@ def print_rows(info: KindInfo, rows: Sequence[Row], output: str, single: bool, w
         click.echo("".join(f"{info.kind.lower()}/{one_line(body['metadata']['name'])}\n" for body in bodies), nl=False)
     elif rows:
         click.echo(_table(info, rows, wide and info.namespaced))
+    elif info.kind == "Event":
+        click.echo("No Event objects found; `gitops events` lists the events of syncs.", err=True)
     else:
         click.echo(
             f"No {info.plural} found{'' if wide or not info.namespaced else ' in this namespace; try -A'}.", err=True

@@ -17,6 +17,7 @@ def diff(before: Object | None, after: Object | None, child: str | None = None, 
     """Leaves out status and what the server or this tool sets. A whole object comes or goes field by top field."""
     old, new = _content(before), _content(after)
     if before is not None and after is not None:
+        old["apiVersion"], new["apiVersion"] = before.get("apiVersion"), after.get("apiVersion")
         old["metadata"].pop("name"), new["metadata"].pop("name")
         old["metadata"], new["metadata"] = ({"labels": {}, "annotations": {}} | side["metadata"] for side in (old, new))
     shown_old, shown_new = (

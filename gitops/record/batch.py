@@ -67,7 +67,8 @@ def first_cause(report: Report) -> str | None:
     item, problem = min(causes, key=lambda cause: cause[1].reason == "Blocked", default=(None, None))
     if problem is None:
         return None
-    return f"{item.ref}: {problem.message}" if item else problem.message
+    subject = str(item.ref) if item else problem.file
+    return f"{subject}: {problem.message}" if subject and not problem.message.startswith(subject) else problem.message
 
 
 def _may_differ(unit: Unit, item: ObjectResult) -> bool:

@@ -67,6 +67,7 @@ def test_readers_create_no_store(gitops):
     assert gitops("status").code == 3
     assert gitops("history", "-o", "json").json == gitops("events", "-o", "json").json == {"schema": 1, "items": []}
     assert gitops.get("cm")["items"] == []
+    assert "has not been synced yet" in gitops("get", "cm").err
     assert not gitops.state.parent.exists()
 
 
@@ -80,6 +81,7 @@ def test_readers_create_no_store(gitops):
         (("delete", "ns", "default"), 1, "may not be deleted"),
         (("delete", "cm"), 2, "NAME"),
         (("apply", "-f", "no-such-file"), 2, "No such file"),
+        (("apply", "-f", os.devnull), 2, "holds no objects"),
     ],
 )
 def test_a_bad_edit_is_refused_and_changes_nothing(gitops, synced, words, code, cause):
@@ -116,3 +118,21 @@ def test_it_works_in_a_directory_with_its_own_state_and_migrations(repo, command
 def test_the_shell_can_complete_commands():
     words = {"_GITOPS_COMPLETE": "bash_complete", "COMP_WORDS": "gitops sync --dr", "COMP_CWORD": "2"}
     assert "--dry-run" in subprocess.run([EXECUTABLE], env=os.environ | words, capture_output=True, text=True).stdout
+
+
+def test_history_names_the_file_that_did_not_load(repo, gitops, synced):
+    repo.commit({"broken.yaml": "kind: ["})
+    gitops.sync(code=1)
+    latest, first = gitops("history").out.splitlines()[1:]
+    assert "broken.yaml: " in latest and "4 synced (4 create)" in first
+
+
+def test_output_that_cannot_be_written_is_no_traceback(repo, gitops):
+    repo.commit({"a.yaml": config_map("a")})
+    command = gitops.argv("sync", repo, "--dry-run", "--fail-on-changes")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as unread, open("/dev/full", "wb") as full:
+        quiet, loud = (subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True) for out in (unread, full))
+    assert (quiet.returncode, quiet.stderr) == (4, "")
+    assert loud.returncode == 3 and loud.stderr.count("\n") == 1 and "No space left" in loud.stderr

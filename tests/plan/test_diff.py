@@ -43,3 +43,8 @@ def test_a_secret_inside_another_object_is_hidden():
 
 def test_every_value_of_a_decrypted_object_is_hidden():
     assert diff(config_map("a"), config_map("a", "2"), hide_all=True) == [Change("data.key", "***", "***")]
+
+
+def test_a_move_to_another_version_is_a_change():
+    moved = thing() | {"apiVersion": "example.com/v2"}
+    assert diff(thing(), moved) == [Change("apiVersion", "example.com/v1", "example.com/v2")]
