@@ -73,8 +73,9 @@ def git_over_http(root):
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(content), "Connection": "close"}.items():
                 self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(content)
+            with contextlib.suppress(ConnectionError):  # the client has been killed or cut off
+                self.end_headers()
+                self.wfile.write(content)
             return True
 
     with http_server(Handler) as state.url:
