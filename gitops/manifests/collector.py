@@ -37,6 +37,7 @@ class Collector:
         self._vault = vault
         self._supplied = supplied
         self._others: list[tuple[str, list[Other], bool]] = []
+        self._emptied: list[str] = []
         self.manifests: list[Manifest] = []
         self.problems: list[Problem] = []
         self.skipped: list[Skipped] = []
@@ -81,6 +82,8 @@ class Collector:
             self.skipped.append(Skipped(name, "does not parse, and looks like no manifest"))
         elif others:
             self._others.append((name, others, has_objects))
+        elif not (has_objects or unparsed) and name in self._supplied and self._is_blank(name):
+            self._emptied.append(name)
         elif not (has_objects or unparsed):
             self.skipped.append(Skipped(name, "empty"))
         self.problems += found + unparsed
@@ -100,6 +103,19 @@ class Collector:
             if not problems:
                 is_configuration = any(other.kind or other.is_local_config for other in others)
                 self.skipped.append(Skipped(file, "tool configuration" if is_configuration else "not a manifest"))
+        for file in self._emptied:
+            if self.manifests:
+                message = "this file held objects and is now empty; repair it, or delete it to prune them"
+                self.problems.append(error("InvalidManifest", message, file=file, line=1, column=1))
+            else:  # an empty source has a guard of its own, which --allow-mass-prune lifts
+                self.skipped.append(Skipped(file, "empty"))
+
+    def _is_blank(self, file: str) -> bool:
+        """As a failed `command > file` leaves it. One with comments was emptied on purpose."""
+        try:
+            return not rough_text(self._snapshot.read(file)).strip()
+        except OSError:
+            return True  # in doubt, nothing is pruned
 
     def _has_manifest_line(self, file: str) -> bool:
         try:

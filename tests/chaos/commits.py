@@ -82,6 +82,7 @@ class History:
 
     def commit(self, objects, unparsable=None):
         files = {file: [self._body(*item) for item in objects.items() if item[1].file == file] for file in FILES}
+        files = {file: bodies or "# No objects" for file, bodies in files.items()}
         sha = self._repo.commit(files | ({unparsable: UNPARSABLE} if unparsable else {}))
         self.head = self.commits[sha] = Commit(sha, objects, unparsable)
         return self.head

@@ -165,3 +165,14 @@ def test_an_object_can_move_between_git_and_a_parent_without_being_deleted(repo,
         repo.commit(files)
         gitops.sync(code=0)
         assert gitops.get("cm", "made", "-n", "edge-system")["metadata"]["uid"] == uid
+
+
+def test_a_file_cut_to_nothing_prunes_nothing_but_one_commented_out_does(repo, gitops):
+    repo.commit({"a.yaml": config_map("a"), "b.yaml": config_map("b")})
+    gitops.sync(repo, code=0)
+    repo.commit({"a.yaml": ""})
+    report = gitops.sync(code=1)
+    assert report.summary()["ConfigMap/a"] == ("none", "kept")
+    assert [(problem["file"], problem["line"]) for problem in report.errors()] == [("a.yaml", 1)]
+    repo.commit({"a.yaml": "# kind: ConfigMap"})
+    assert gitops.sync(code=0).summary()["ConfigMap/a"] == ("delete", "synced")
