@@ -110,6 +110,9 @@ def _located(job: Job, unit: Unit, problem: Problem) -> Problem:
     problem = redacted(unit, problem)
     if problem.file is not None:
         return problem
+    if problem is unit.verdict and unit.result == "progressing" and problem.field is None:
+        file, line = unit.place  # a big rollout has thousands of these, and a column would mean parsing each one's file
+        return replace(problem, file=file, line=line)
     subject = job.units.get(problem.subject) if problem.subject else unit
     if subject and subject.desired:
         return replace(problem, subject=None, **subject.desired.manifest.document.locate(problem.field)._asdict())

@@ -62,7 +62,7 @@ for command in (
 
 
 def main() -> None:
-    gc.set_threshold(200_000, 20, 20)  # a run builds many objects and frees few, so look for cycles seldom
+    gc.set_threshold(0)  # a run builds many objects and frees few, so it does not look for cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -49,7 +49,12 @@ def execute(job: Job, writer: Writer, blank: Report) -> tuple[Report, Batch]:
     problems += (*unchecked_warnings(units), *pointer_warnings(units), *alternative_warnings(units))
     if not results and not problems:
         problems.append(warning("NoObjects", "found no Kubernetes objects; check REPO and --path"))
-    in_git = (found for unit, item in results.items() if unit.desired for found in item.problems)
+    in_git = (
+        found
+        for unit, item in results.items()
+        if unit.desired and item.result != "progressing"
+        for found in item.problems
+    )
     report = replace(
         blank,
         objects=tuple(results.values()),
