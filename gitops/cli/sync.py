@@ -60,9 +60,10 @@ def _run(options: "SyncOptions", pr: int | None, allow_forks: bool, progress: "P
 
 def _workspace_prefix(repo: str | None) -> str:
     """REPO's path from the CI workspace, which is where annotations count from."""
-    if not os.path.isdir(repo or "."):
+    workspace = os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR")
+    if not workspace or not os.path.isdir(repo or "."):
         return ""
-    prefix = os.path.relpath(repo or ".", os.environ.get("GITHUB_WORKSPACE") or ".")
+    prefix = os.path.relpath(repo or ".", workspace)
     return "" if prefix == "." or prefix.startswith("..") else prefix
 
 
