@@ -61,6 +61,10 @@ class Store:
     def environment(self, name: str) -> "EnvironmentStore":
         return EnvironmentStore(self._database, name)
 
+    def seat(self, group: str, number: int) -> LeaseRow:
+        """A lease by which a replica shows the others of its group that it is alive. It belongs to no environment."""
+        return LeaseRow(self._database, f"replicas {group}", f"seat {number}")
+
 
 class EnvironmentFields(TypedDict, total=False):
     suspended: str | None

@@ -21,7 +21,7 @@ class Replicas:
     def __init__(self, store: Store, names: Collection[str]) -> None:
         self.names = frozenset(names)
         group = _digest(*sorted(names))
-        self._seats = [store.environment(f"replica {number} of {group}") for number in range(SEATS)]  # no real name
+        self._seats = [store.seat(group, number) for number in range(SEATS)]
         self._held = ExitStack()
         self._mine: tuple[int, Lease] | None = None
 
@@ -29,7 +29,7 @@ class Replicas:
         """This process's environments: none while every seat is taken. Raises StoreError."""
         if (mine := self._seat()) is None:
             return frozenset()
-        taken = [number for number, seat in enumerate(self._seats) if number == mine or seat.lease_holder()]
+        taken = [number for number, seat in enumerate(self._seats) if number == mine or seat.holder()]
         return frozenset(name for name in self.names if mine == max(taken, key=lambda it: _digest(str(it), name)))
 
     def leave(self) -> None:
@@ -46,7 +46,7 @@ class Replicas:
                 self.leave()
         for number, seat in enumerate(self._seats):
             try:
-                self._mine = number, self._held.enter_context(seat.lease())
+                self._mine = number, self._held.enter_context(seat.held(wait=0))
                 return number
             except LockHeld:
                 continue
