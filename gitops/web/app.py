@@ -69,7 +69,7 @@ def application(
         "/{environment}/events": views.events,
     }
     routes = [
-        *(Route(f"{root}/", endpoint(views.environments)) for root in ("", _API)),
+        *(Route(path, endpoint(views.environments)) for path in ("/", _API, f"{_API}/")),
         *(Route(f"{root}/environments{path}", endpoint(view)) for root in ("", _API) for path, view in paths.items()),
         *service.routes(store, access, ready, on_webhook, registry),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),

@@ -5,7 +5,7 @@ import time
 from collections import Counter as Tally
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -66,6 +66,7 @@ class StoreMetrics(Collector):
 
 class RunMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._runs = Counter("gitops_runs", "Runs by outcome.", ["environment", "outcome"], registry=registry)
         self._changes = Counter("gitops_changes", "Objects changed.", ["environment", "action"], registry=registry)
         self._drift = Counter("gitops_drift", "Objects found drifted.", ["environment"], registry=registry)

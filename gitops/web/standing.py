@@ -20,8 +20,7 @@ def notices_of(standing: Overview) -> list[tuple[str, str]]:
     notices = [("Warning:", found.message) for found in standing.warnings]
     if environment.suspended is None:
         return notices
-    held = f"Rolled back to {environment.pinned[:7]}" if environment.pinned else "Suspended"
-    return [(f"{held}:" if environment.suspended else held, environment.suspended), *notices]
+    return [("Suspended:" if environment.suspended else "Suspended", environment.suspended), *notices]
 
 
 def source_of(standing: Overview) -> str:

@@ -87,6 +87,11 @@ class Views:
     def object(self, request: Request) -> View:
         environment, standing = self._find(request)
         ref = Ref._make(request.query_params.get(part, "") for part in Ref._fields)
+        if "group" not in request.query_params:  # people name an object without it, as the pages do
+            groups = {record.key[0] for record in environment.records() if record.key[1:] == ref[1:]}
+            if len(groups) > 1:
+                raise HTTPException(400, f"Several API groups have {str(ref)!r}; give the group.")
+            ref = ref._replace(group=min(groups, default=""))
         if (view := describe(environment, ref)) is None:
             raise HTTPException(404, f"The state store knows no object {str(ref)!r}.")
         history = environment.object_history(ref)

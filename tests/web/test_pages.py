@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from gitops.model.identity import Ref
 from gitops.model.problem import error
 from gitops.model.report import Change
 from state.rows import Event
@@ -149,3 +150,29 @@ def test_a_broken_store_is_said_to_be_broken(store, state, start):
     assert statuses == [200, 503, 503, 503]
     assert "cannot use the state store" in web.get("/").text
     assert "gitops_store_up 0.0" in web.get("/metrics").text
+
+
+def test_a_rollback_is_said_once(store, web):
+    record_run(store)
+    store.environment("prod").update(suspended=f"rolled back to {SHA[:7]}: it leaks", pinned=SHA)
+    assert web.get("/").text.lower().count("rolled back") == 1
+    assert web.get("/api/v1").json()["items"][0]["pinned"] == SHA
+
+
+def test_an_object_needs_its_group_only_if_that_is_ambiguous(store, web):
+    def widget(group):
+        return item("w")._replace(ref=Ref(group, "Widget", "shop", "w"))
+
+    path = "/api/v1/environments/prod/object?kind=Widget&namespace=shop&name=w"
+    record_run(store, [widget("a.example.com")])
+    assert web.get(path).json()["group"] == "a.example.com"
+    record_run(store, [widget("b.example.com")])
+    assert web.get(path).status_code == 400
+    assert web.get(f"{path}&group=b.example.com").status_code == 200
+
+
+def test_a_replicas_seat_is_no_environment(store, web):
+    with store.seat("group", 0).held(wait=0):
+        assert store.seat("group", 0).holder() and not store.seat("group", 1).holder()
+        assert web.get("/api/v1/environments").json()["items"] == []
+        assert "environment=" not in web.get("/metrics").text
