@@ -20,7 +20,7 @@ def get(kind: str, name: str | None, namespace: str | None, all_namespaces: bool
     """List the live objects of a KIND, or print the one called NAME. Its result is under status.sync."""
     from gitops.cli import views
     from gitops.cli.naming import ref_of, split_name
-    from gitops.cli.output import reading
+    from gitops.cli.output import reading_results
     from gitops.model.identity import Ref
     from gitops.model.options import ClusterOptions
     from gitops.pipeline.live import find_kind, open_live
@@ -28,7 +28,7 @@ def get(kind: str, name: str | None, namespace: str | None, all_namespaces: bool
 
     kind, name = split_name(kind, name)
     cluster = ClusterOptions(flags["kubeconfig"], flags["context"])
-    with reading(flags["state"], flags["environment"]) as store, open_live(store, cluster) as target:
+    with reading_results(flags["state"], flags["environment"]) as store, open_live(store, cluster) as target:
         info = find_kind(store, target, kind)
         wanted = ref_of(store, info, name or "", namespace)
         if name and not all_namespaces:
@@ -61,13 +61,13 @@ def describe(kind: str, name: str | None, namespace: str | None, **flags: Any) -
     """Show the object KIND NAME: where it comes from, its result and problems, conditions, children and events."""
     from gitops.cli import views
     from gitops.cli.naming import named_ref, not_found
-    from gitops.cli.output import reading
+    from gitops.cli.output import reading_results
     from gitops.model.options import ClusterOptions
     from gitops.pipeline.live import open_live
     from gitops.record import objects
 
     cluster = ClusterOptions(flags["kubeconfig"], flags["context"])
-    with reading(flags["state"], flags["environment"]) as store, open_live(store, cluster) as target:
+    with reading_results(flags["state"], flags["environment"]) as store, open_live(store, cluster) as target:
         ref = named_ref(store, target, kind, name, namespace)
         if (view := objects.describe(store, ref, target)) is None:
             raise not_found(ref)

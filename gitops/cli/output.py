@@ -18,6 +18,8 @@ from gitops.report.render import render
 from state.errors import StoreError
 from state.store import EnvironmentStore, Store
 
+_MOST_NAMES = 10
+
 
 def wants_color(stream: TextIO | None) -> bool:
     if stream is None or os.environ.get("NO_COLOR"):
@@ -56,7 +58,23 @@ def print_items(items: list[dict[str, Any]]) -> None:
 @contextmanager
 def reading(state: str, environment: str) -> Iterator[EnvironmentStore]:
     with Store.open(state, "read") as store:
+        names = [known.name for known in store.environments()]
+        if names and environment not in names:
+            more = ", ..." if len(names) > _MOST_NAMES else ""
+            click.echo(f"note: this store's environments are {', '.join(names[:_MOST_NAMES])}{more}", err=True)
         yield store.environment(environment)
+
+
+@contextmanager
+def reading_results(state: str, environment: str) -> Iterator[EnvironmentStore]:
+    """For output that has no place of its own to say that nothing keeps these results true."""
+    from gitops.record.overview import unattended
+
+    with reading(state, environment) as store:
+        color = wants_color(sys.stderr)
+        for problem in unattended(store):
+            click.echo(format_problem(problem, {}, color), err=True, color=color)
+        yield store
 
 
 def age(moment: float) -> str:

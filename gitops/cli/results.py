@@ -50,13 +50,14 @@ def status(state: str, environment: str, output: str, number: int | None, verbos
 def history(kind: str | None, name: str | None, namespace: str | None, limit: int | None, **flags: Any) -> None:
     """List runs, newest first. With KIND and NAME: when that object changed, drifted or broke, and by which commit."""
     from gitops.cli import listings
-    from gitops.cli.output import reading
+    from gitops.cli.output import reading_results
+    from gitops.record.overview import true_runs
 
-    with reading(flags["state"], flags["environment"]) as store:
+    with reading_results(flags["state"], flags["environment"]) as store:
         if ref := _named(store, kind, name, namespace):
             listings.print_object_history(store.object_history(ref, limit or 1000), flags["output"])
         else:
-            listings.print_runs(store.runs(limit or 1000), flags["output"])
+            listings.print_runs(true_runs(store, limit or 1000), flags["output"])
 
 
 @click.command(short_help="List events.")
@@ -69,9 +70,9 @@ def history(kind: str | None, name: str | None, namespace: str | None, limit: in
 def events(kind: str | None, name: str | None, namespace: str | None, limit: int | None, **flags: Any) -> None:
     """List events, oldest first: all of them, those of a namespace, or those of the object KIND NAME."""
     from gitops.cli import listings
-    from gitops.cli.output import reading
+    from gitops.cli.output import reading_results
 
-    with reading(flags["state"], flags["environment"]) as store:
+    with reading_results(flags["state"], flags["environment"]) as store:
         ref = _named(store, kind, name, namespace)
         found = [event for event in store.events(ref) if ref or namespace in (None, event.key[2])]
     listings.print_events(found[-limit:] if limit else found, flags["output"])

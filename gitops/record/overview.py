@@ -60,6 +60,16 @@ def overview(store: EnvironmentStore) -> Overview | None:
     return Overview(environment, latest, runs[0] if busy else None, stale, warnings)
 
 
+def unattended(store: EnvironmentStore) -> list[Problem]:
+    """Warnings that the environment is suspended or stale."""
+    if (now := overview(store)) is None:
+        return []
+    found = [problem for problem in now.warnings if problem.reason == "Stale"]
+    if (reason := now.environment.suspended) is not None:
+        found.append(warning("Suspended", f"the environment {store.name} is suspended ({reason})"))
+    return found
+
+
 def latest_report(store: EnvironmentStore) -> Report | None:
     """With what has changed since it was made: deliveries, suspension, staleness."""
     stored, now = store.report(), overview(store)

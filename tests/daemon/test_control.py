@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from state.rows import Batch
+from state.store import Store
 from tests.daemon.support import BROKEN, NEVER, live_value, settings, until
 from tests.support.repository import Repository
 
@@ -12,11 +14,14 @@ def test_suspend_and_resume(gitops, repo):
     assert gitops("suspend").code == 3 and not gitops.state.exists()
     repo.commit(settings(1))
     gitops.sync(repo, code=0)
-    assert gitops("suspend", "--env", "defualt").code == 3
+    misspelt = gitops("suspend", "--env", "defualt")
+    assert misspelt.code == 3 and "environments are default" in misspelt.err
     assert gitops("suspend", "--reason", "database\nmigration").out == "Suspended default: database migration\n"
     repo.commit(settings(2))
     assert "database migration" in gitops.sync(code=3).errors()[0]["message"]
     assert "database migration" in gitops("status").out
+    for command in (("history",), ("events",), ("get", "cm"), ("describe", "cm", "settings")):
+        assert "suspended (database migration)" in gitops(*command).err
     waited = gitops("wait")
     assert waited.code == 3 and "database migration" in waited.err
     assert gitops.sync("--dry-run", code=0)["counts"]["update"] == 1
@@ -24,6 +29,17 @@ def test_suspend_and_resume(gitops, repo):
     assert "was not suspended" in gitops("resume").out
     gitops.sync(code=0)
     assert live_value(gitops) == "2"
+
+
+def test_a_killed_poller_leaves_nothing_that_looks_alive(gitops, repo):
+    repo.commit(settings(1))
+    gitops.sync(repo, code=0)
+    with Store.open(str(gitops.state), "write") as store:
+        own = store.environment("default")
+        own.commit(Batch(run=own.runs()[0]._replace(number=2, outcome="running")), None)
+        own.update(interval=1.0, polled_at=1.0)
+    assert gitops("history", "-o", "json").json["items"][0]["outcome"] == "interrupted"
+    assert "[Stale]" in gitops("get", "cm").err
 
 
 def test_rollback_without_a_poller(gitops, repo):
