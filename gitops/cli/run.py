@@ -16,7 +16,7 @@ from gitops.cli.options import Duration, sync_options, to_sync_options
 
 if TYPE_CHECKING:
     from gitops.daemon.config import Config
-    from gitops.daemon.service import Inbox
+    from gitops.daemon.signals import Inbox
 
 _WITH_A_FILE = ("config", "state", "listen", "public_url", "output", "verbose")
 
@@ -28,6 +28,7 @@ _WITH_A_FILE = ("config", "state", "listen", "public_url", "output", "verbose")
 @click.option("--config", metavar="FILE", help="Run the environments of this file. SIGHUP reads it again.")
 @click.option("--previews", is_flag=True, help="Plan each open pull request, and post the plan there.")
 @click.option("--allow-forks", is_flag=True, help="With --previews: plan forks' pull requests too, as untrusted.")
+@click.option("--dry-run", is_flag=True, help="Only log what each poll would do, whenever that changes.")
 @sync_options
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), help="The log's format; text on a terminal.")
 @click.option("-v", "--verbose", is_flag=True, help="Log idle polls too.")
@@ -45,6 +46,7 @@ def run(**flags: Any) -> None:
         signal.signal(number, lambda received, _frame: inbox.put(signal.Signals(received)))
 
     from gitops.cli.output import wants_color
+    from gitops.daemon.dry_polls import DryPolls
     from gitops.daemon.logs import start_logging
     from gitops.daemon.service import Service
 
@@ -53,8 +55,11 @@ def run(**flags: Any) -> None:
     config = reload() if reload else _from_flags(flags)
     as_json = flags["output"] == "json" if flags["output"] else not sys.stderr.isatty()
     start_logging(as_json, wants_color(sys.stderr), flags["verbose"])
-    gc.set_threshold(20_000, 10, 10)  # oftener than for one run, so that the cycles of idle polls do not pile up
-    Service(config, reload, inbox).run()
+    gc.set_threshold(20_000, 10, 10)  # unlike a single run, so that the cycles of idle polls do not pile up
+    if flags["dry_run"]:
+        DryPolls(config.environments[0], inbox).run()
+    else:
+        Service(config, reload, inbox).run()
     sys.stderr.flush()
     os._exit(0)  # Python would wait for the threads of an abandoned poll
 
@@ -62,6 +67,8 @@ def run(**flags: Any) -> None:
 def _check_flags(flags: dict[str, Any]) -> None:
     from gitops.daemon.config import SHORTEST_INTERVAL, check_public_url
 
+    if flags["dry_run"] and (flags["previews"] or flags["listen"] is not None or flags["config"] is not None):
+        raise click.UsageError("--dry-run records nothing, so it cannot go with --listen, --previews or --config")
     context = click.get_current_context()
     for parameter in context.command.params if flags["config"] is not None else ():
         if parameter.name not in _WITH_A_FILE and _source(parameter.name or "") == ParameterSource.COMMANDLINE:

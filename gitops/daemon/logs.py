@@ -52,6 +52,9 @@ class Log:
     def info(self, event: str, message: str, **fields: Any) -> None:
         self.write(logging.INFO, event, message, **fields)
 
+    def idle(self, seconds: float) -> None:
+        self.write(logging.DEBUG, "idle", "Nothing new", seconds=seconds)
+
     def trouble(self, event: str, what: str, problems: Iterable[Problem], fault: BaseException | None = None) -> None:
         """Says so when `what` starts to fail, fails in a new way, or works again; and else says nothing."""
         found = list(problems)
@@ -69,14 +72,16 @@ class Log:
         healed = [str(item.ref) for item in report.objects if item.drifted]
         sha = report.revision.sha
         details = [
-            f"run {report.run}",
+            report.run and f"run {report.run}",
             sha and sha[:7],
-            healed and f"drift in {wording.counted(len(healed), 'object')}",
+            healed and f"drift in {healed[0] if len(healed) == 1 else wording.counted(len(healed), 'object')}",
+            *wording.caveats(report),
         ]
+        aside = ", ".join(map(str, filter(None, details)))
         self.write(
             logging.ERROR if report.outcome == "failed" else logging.INFO,
             "run",
-            f"{headline} ({', '.join(map(str, filter(None, [*details, *wording.caveats(report)])))})",
+            f"{headline} ({aside})" if aside else headline,
             problems[:_MOST_PROBLEMS],
             fault,
             report.excerpts,

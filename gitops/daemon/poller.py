@@ -57,7 +57,7 @@ class Poller:
         self._own.update(polled_at=time.time())
         if outcome == "succeeded":
             self._own.update(succeeded_at=time.time())
-        self._log_idle(round(time.monotonic() - started, 3))
+        self._log.idle(round(time.monotonic() - started, 3))
         return _SLOWEST_ROLLOUT_CHECK if outcome == "progressing" else None
 
     def abandon(self) -> None:
@@ -112,11 +112,8 @@ class Poller:
             self._upstream.recorded(report.run)
             self._log.run(report, run.fault)
         else:
-            self._log_idle(report.seconds)
+            self._log.idle(report.seconds)
         self._on_poll(report, run.recorded)
-
-    def _log_idle(self, seconds: float) -> None:
-        self._log.write(logging.DEBUG, "idle", "Nothing new", seconds=seconds)
 
     def _pause_after(self, report: Report) -> float | None:
         self._unsettled = 0 if report.outcome == "succeeded" else self._unsettled + 1

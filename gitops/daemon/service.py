@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
-from queue import Empty, SimpleQueue
 
 from gitops.daemon.checks import check_environments, check_same_site
 from gitops.daemon.chores import Chore, Timetable
 from gitops.daemon.config import Config, EnvironmentConfig, Site
 from gitops.daemon.logs import Log
 from gitops.daemon.replicas import Replicas
+from gitops.daemon.signals import Inbox, next_signal
 from gitops.daemon.worker import Worker
 from gitops.forges.push_hook import verify
 from gitops.model.problem import ProblemError, WrongUsage
@@ -26,7 +26,6 @@ from gitops.web.links import run_link
 from state.errors import StoreError
 from state.store import Store
 
-Inbox = SimpleQueue[signal.Signals | WrongUsage]
 _SHARING_SECONDS = 2.0
 _HOLDS_SECONDS = 1.0  # between looks for a suspension, a rollback or their end
 _SYNC_GRACE, _DELIVERY_GRACE, _STOP_SECONDS = 2.0, 3.0, 6.0  # each counted from the signal
@@ -69,21 +68,9 @@ class Service:
             if _is_shared(site):
                 self._timetable.every(_SHARING_SECONDS, self._sharing.wake)
             self._ready = True
-            while self._obey():
-                pass
+            while next_signal(self._inbox) == signal.SIGHUP:
+                self._read_again()
         self._log.info("stopped", "Stopped")
-
-    def _obey(self) -> bool:
-        try:
-            # With a timeout, because a signal that lands on another thread does not end the wait.
-            request = self._inbox.get(timeout=0.5)
-        except Empty:
-            return True
-        if isinstance(request, WrongUsage):
-            raise request
-        if request == signal.SIGHUP:
-            self._read_again()
-        return request == signal.SIGHUP
 
     def _serve(self, running: ExitStack, address: str) -> str:
         from prometheus_client import CollectorRegistry, ProcessCollector

@@ -168,3 +168,16 @@ def test_what_else_keeps_it_from_starting(gitops, repo):
     assert done.code == 3 and "CannotListen" in done.err
     gitops.state.write_text("no database" * 100)
     assert gitops.process("run", repo).code == 3
+
+
+def test_dry_polls_say_what_would_happen_once_and_write_nothing(start, gitops, repo):
+    first = repo.commit(settings(1))
+    daemon = start(repo, "--interval", "100ms", "--dry-run")
+    assert daemon.logged("run", sha=first)["counts"]["create"] == 1
+    daemon.logged("run", sha=repo.commit(BROKEN), outcome="failed")
+    daemon.idles()
+    assert daemon.stop() == 0
+    assert len(daemon.entries("run")) == 2
+    assert not gitops.state.exists()
+    for flags in (("--listen", "0"), ("--path", "../out")):
+        assert gitops("run", repo, "--dry-run", *flags).code == 2
