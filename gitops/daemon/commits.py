@@ -14,7 +14,7 @@ from gitops.source.repository import Source
 
 
 class Commits:
-    """Asks the working directory first if it is a clone of the bound repository, which needs no network or token."""
+    """Asks the working directory first if it is the bound repository or a clone, which needs no network or token."""
 
     def __init__(self, options: SyncOptions, bound: Binding) -> None:
         self._bound, self._source = bound, open_source(options, bound.repo)
@@ -63,7 +63,9 @@ class Commits:
 
 def _checkout_of(bound: Binding, options: SyncOptions) -> Source | None:
     place = find_repository(Path.cwd())
-    origin = LocalRepository(place.root).origin() if place and not place.bare else None
-    if place is None or origin is None or identity_of(origin) != bound.identity:
+    if place is None or place.bare:
         return None
-    return open_source(options, str(place.root))
+    origin, synced = LocalRepository(place.root).origin(), Path(bound.identity)
+    is_clone = origin is not None and identity_of(origin) == bound.identity
+    is_itself = synced.is_absolute() and (home := find_repository(synced)) is not None and home.root == place.root
+    return open_source(options, str(place.root)) if is_clone or is_itself else None

@@ -144,3 +144,13 @@ def test_which_commit_is_waited_for(gitops, clone, tmp_path, monkeypatch):
     missing = gitops("wait", "--ref", "nowhere", "-o", "json")
     assert (missing.code, missing.json["problems"][0]["reason"]) == (3, "RefNotFound")
     assert gitops("wait", "--env", "other", "--timeout", "0").code == 3
+
+
+def test_a_commit_on_another_branch_of_the_synced_checkout_is_not_called_synced(gitops, repo, monkeypatch):
+    repo.commit(settings(1))
+    gitops.sync(repo, code=0)
+    repo.git("switch", "--create", "feature")
+    sha = repo.commit(settings(2))
+    monkeypatch.chdir(repo.path)
+    late = gitops("wait", "--timeout", "0", "-o", "json")
+    assert (late.code, late.json["revision"]["sha"]) == (1, sha)
