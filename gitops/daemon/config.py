@@ -26,7 +26,10 @@ class EnvironmentConfig:
 
     def place(self, problem: Problem) -> Problem:
         """The problem, pointing at this environment's entry if a file has one."""
-        return replace(problem, **self.position._asdict()) if self.position else problem
+        if self.position is None:
+            return problem
+        hint = " (in this file: another name, or `rebind: true`)" if problem.reason == "BoundElsewhere" else ""
+        return replace(problem, message=problem.message + hint, **self.position._asdict())
 
 
 @dataclass(frozen=True, slots=True)

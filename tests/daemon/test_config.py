@@ -103,6 +103,7 @@ def test_environments_are_independent_and_reload(start, gitops, repo, remote, tm
     daemon.process.send_signal(signal.SIGHUP)
     (problem,) = daemon.logged("reload_failed")["problems"]
     assert (problem["reason"], problem["line"]) == ("BoundElsewhere", 4)
+    assert "`rebind: true`" in problem["message"]
     daemon.idles(environment="a")
 
     write(b=b)
