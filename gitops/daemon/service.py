@@ -15,6 +15,7 @@ from gitops.daemon.config import Config, EnvironmentConfig, Site
 from gitops.daemon.logs import Log
 from gitops.daemon.replicas import Replicas
 from gitops.daemon.signals import Inbox, next_signal
+from gitops.daemon.store_file import StoreFile
 from gitops.daemon.worker import Worker
 from gitops.forges.push_hook import verify
 from gitops.model.problem import ProblemError, WrongUsage
@@ -55,6 +56,7 @@ class Service:
             check_environments(self._config, store)
         # Never closed: a poll that is abandoned may be using it until the process ends.
         self._store = Store.open(site.state, "write")
+        self._file = StoreFile(site.state)
         with ExitStack() as running:
             url = self._serve(running, site.listen) if site.listen is not None else None
             self._timetable = Timetable()
@@ -85,7 +87,7 @@ class Service:
             address,
             store=self._store,
             token=self._config.site.web_token,
-            ready=lambda: self._ready,
+            ready=lambda: self._ready and not self._file.problems(),
             on_webhook=self._on_webhook,
             registry=registry,
         )
@@ -150,6 +152,7 @@ class Service:
             worker.take_on(name in share)
 
     def _read_holds(self) -> None:
+        self._log.trouble("store", "keeping state", self._file.problems())
         for environment in self._store.environments():
             if worker := self._workers.get(environment.name):
                 worker.held(environment.suspended, environment.pinned)

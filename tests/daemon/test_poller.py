@@ -181,3 +181,12 @@ def test_dry_polls_say_what_would_happen_once_and_write_nothing(start, gitops, r
     assert not gitops.state.exists()
     for flags in (("--listen", "0"), ("--path", "../out")):
         assert gitops("run", repo, "--dry-run", *flags).code == 2
+
+
+def test_a_store_that_is_deleted_under_it_is_not_passed_over(start, gitops, repo):
+    repo.commit(settings(1))
+    daemon = start(repo, "--interval", NEVER, "--listen", "0")
+    daemon.logged("run")
+    gitops.state.unlink()
+    assert "deleted or replaced" in daemon.logged("store_failed")["problems"][0]["message"]
+    assert httpx.get(f"{daemon.url}/readyz").status_code == 503
