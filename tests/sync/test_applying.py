@@ -226,3 +226,10 @@ def test_flux_and_argo_objects_are_ordinary_and_the_report_says_what_was_not_che
     repo.commit({"a.yaml": make("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", "default", spec=spec)})
     assert "the paths they point at were not checked" in gitops.sync(repo, code=0)["problems"][-1]["message"]
     assert gitops.get("kustomization", "apps")["spec"] == spec
+
+
+def test_a_refused_change_is_shown_as_it_was_written(repo, gitops):
+    repo.commit({"a.yaml": config_map("a")})
+    gitops.sync(repo)
+    repo.commit({"a.yaml": config_map("a", 2)})
+    assert gitops.sync(code=1).object("ConfigMap", "a")["changes"][0]["after"] == 2

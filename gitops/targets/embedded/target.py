@@ -118,7 +118,8 @@ class EmbeddedTarget:
         return Candidate(ref, live, candidate, problems, added_to or not merger.covers(live, last), checked, recreate)
 
     def check(self, body: Object, old: Object | None) -> Verdict:
-        return self.schemas.check(body, old)
+        verdict = self.schemas.check(body, old)
+        return verdict._replace(body=body) if errors(verdict.problems) else verdict  # shown as it was written
 
     def store(self, candidate: Candidate) -> Written:
         if errors(candidate.problems):
