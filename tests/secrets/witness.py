@@ -59,7 +59,7 @@ class Witness:
             paths.append(f"{home}/object?{httpx.QueryParams(names)}")
         with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=120) as client:
             for path in ("/metrics", "/healthz", "/readyz", *paths, *(f"/api/v1{path}" for path in paths)):
-                reply = client.get(path).raise_for_status()
+                reply = client.get(path, follow_redirects=True).raise_for_status()
                 self.seen.append((f"the page {path}", f"{reply.headers.raw}{reply.text}"))
 
     def everything(self):
