@@ -51,5 +51,7 @@ def test_a_renderer_that_floods_is_stopped(kustomize, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process's memory")
 def test_the_real_helm_is_stopped_at_the_memory_limit(folder, programs_on_path, monkeypatch):
     monkeypatch.setattr(limits, "RENDER_MEMORY_BYTES", 400 * limits.MIB)
-    loaded = folder.load(chart("web", {"a.yaml": '{{ repeat 500000000 "x" | len }}'}))
+    # In steps: Linux may let one allocation in memory that Go has reserved pass the limit, and refuses the next.
+    hoard = '{{ $all := list }}{{ range until 200 }}{{ $all = append $all (repeat 10000000 "x") }}{{ end }}'
+    loaded = folder.load(chart("web", {"a.yaml": hoard}))
     assert places(loaded.problems) == [("error", "LimitExceeded", "web/Chart.yaml", 1)]
