@@ -13,7 +13,7 @@ from gitops.apply.rehearsal import Rehearsal, Rehearsed
 from gitops.apply.secrecy import note_reads
 from gitops.apply.unit import Unit
 from gitops.apply.waiting import Waiter
-from gitops.apply.writer import Fallout
+from gitops.apply.writer import Fallout, while_healing
 from gitops.kinds.registry import controller, kind_infos
 from gitops.model.equality import differs
 from gitops.model.identity import Object, Ref, dig
@@ -89,7 +89,7 @@ class ClusterWriter:
         except Refused as refusal:
             known = {problem.message for problem in unit.problems}
             fresh = (problem for problem in refusal.problems if problem.message not in known)
-            unit.add(*(replace(p, message=f"while restoring the last good spec: {p.message}") for p in fresh))
+            unit.add(*map(while_healing, fresh))
 
     def stale(self) -> Iterable[Unit]:
         deleted, self._deleted = self._deleted, set()

@@ -15,7 +15,7 @@ from gitops.apply.memory import Memory, Produced
 from gitops.apply.secrecy import note_reads, redacted
 from gitops.apply.unit import Unit, Work
 from gitops.apply.watching import ANY, keys_touched_by
-from gitops.apply.writer import Fallout
+from gitops.apply.writer import Fallout, while_healing
 from gitops.kinds.registry import controller
 from gitops.model.identity import CRD, Object, Ref, namespace_ref
 from gitops.model.problem import Problem, Refused, errors, warning
@@ -159,7 +159,7 @@ class EmbeddedWriter:
             self._note_write(unit, work, attempt, healing)
         reads |= context.reads
         known = {problem.message for problem in unit.problems}
-        unit.add(*(_while_healing(found) if healing else found for found in problems if found.message not in known))
+        unit.add(*(while_healing(found) if healing else found for found in problems if found.message not in known))
         return attempt.written is not None
 
     def _fall_back(
@@ -180,9 +180,7 @@ class EmbeddedWriter:
             if child.shared and child.independent and not self.exists(slot[1]):
                 del children[slot]  # these fields alone must not bring back an object that has gone
                 continue
-            problems += [
-                _while_healing(found) for found in errors(attempt.restore(child)) if found.message not in known
-            ]
+            problems += [while_healing(found) for found in errors(attempt.restore(child)) if found.message not in known]
         return children
 
     def _prune_children(
@@ -301,7 +299,3 @@ def _as_last_good(memory: Memory, unit: Unit, body: Object, context: RecordingCo
     if healing or unit.desired is None:
         return memory
     return replace(memory, last_good=body, last_good_spec=unit.spec, encrypted=unit.desired.manifest.encrypted)
-
-
-def _while_healing(problem: Problem) -> Problem:
-    return replace(problem, message=f"while restoring the last good spec: {problem.message}")

@@ -1,6 +1,7 @@
 """How the engine gets its units written. The two targets differ in who runs the controllers."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from gitops.apply.unit import Unit
@@ -60,3 +61,7 @@ class Writer(Protocol):
 
     def announce(self, failures: Iterable[tuple[Unit, Problem]]) -> None:
         """Tell the target of these located errors."""
+
+
+def while_healing(problem: Problem) -> Problem:
+    return replace(problem, message=f"while restoring the last good spec: {problem.message}")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from gitops.cli.options import cluster_options, output_option, store_options
+from gitops.cli.options import cluster_options, namespace_option, output_option, store_options
 
 
 @click.command(short_help="List live objects, or print one.")
@@ -54,7 +54,7 @@ def get(kind: str, name: str | None, namespace: str | None, all_namespaces: bool
 @click.command(short_help="Show one object with its problems, conditions, children and events.")
 @click.argument("kind")
 @click.argument("name", required=False)
-@click.option("-n", "--namespace", help="The object's namespace.")
+@namespace_option
 @cluster_options
 @store_options
 def describe(kind: str, name: str | None, namespace: str | None, **flags: Any) -> None:

@@ -5,13 +5,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from gitops.cli.options import store_options
+from gitops.cli.options import namespace_option, store_options
 
 if TYPE_CHECKING:
     from gitops.targets.embedded.target import EmbeddedTarget
     from state.store import EnvironmentStore
-
-_namespace = click.option("-n", "--namespace", help="The object's namespace.")
 
 
 class _JsonObject(click.ParamType[dict[str, Any]]):
@@ -36,7 +34,7 @@ def live() -> None:
 
 @live.command()
 @click.option("-f", "--filename", "file", type=click.File("rb"), required=True, help="Manifests, or - for stdin.")
-@_namespace
+@namespace_option
 @store_options
 def apply(file: IO[bytes], namespace: str | None, **flags: Any) -> None:
     """Create or update the objects in a file."""
@@ -55,7 +53,7 @@ def apply(file: IO[bytes], namespace: str | None, **flags: Any) -> None:
 @click.argument("name", required=False)
 @click.option("-p", "--patch", "fields", type=_JsonObject(), required=True, help="The fields to change.")
 @click.option("--type", "style", type=click.Choice(["strategic", "merge"]), default="strategic", help="As in kubectl.")
-@_namespace
+@namespace_option
 @store_options
 def patch(kind: str, name: str | None, fields: dict[str, Any], style: str, namespace: str | None, **flags: Any) -> None:
     """Change fields of the object KIND NAME. A null removes one."""
@@ -73,7 +71,7 @@ def patch(kind: str, name: str | None, fields: dict[str, Any], style: str, names
 @live.command()
 @click.argument("kind")
 @click.argument("name", required=False)
-@_namespace
+@namespace_option
 @store_options
 def delete(kind: str, name: str | None, namespace: str | None, **flags: Any) -> None:
     """Delete the object KIND NAME, with what it holds or owns."""

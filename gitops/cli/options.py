@@ -25,7 +25,7 @@ class Duration(click.ParamType[float]):
             self.fail(str(mistake), parameter, context)
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -34,7 +34,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
     return decorate
 
 
-store_options = _together(
+store_options = together(
     click.option(
         "--state",
         envvar="GITOPS_STATE",
@@ -45,12 +45,14 @@ store_options = _together(
     click.option("--env", "environment", default="default", metavar="NAME", show_default=True, help="The environment."),
 )
 
-cluster_options = _together(
+namespace_option = click.option("-n", "--namespace", help="The object's namespace.")
+
+cluster_options = together(
     click.option("--kubeconfig", metavar="FILE", help="Use the cluster of this kubeconfig."),
     click.option("--context", metavar="NAME", help="Use the cluster of this kubeconfig context."),
 )
 
-sync_options = _together(
+sync_options = together(
     click.argument("repo", required=False),
     click.option("--ref", help="A branch, tag or commit to read, instead of the directory as it is."),
     click.option("--path", metavar="DIR", help="The directory of REPO to sync."),

@@ -5,14 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gitops.cli.options import output_option, store_options
+from gitops.cli.options import namespace_option, output_option, store_options, together
 
 if TYPE_CHECKING:
     from gitops.model.identity import Ref
     from state.store import EnvironmentStore
 
-_limit = click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show only the latest N.")
-_namespace = click.option("-n", "--namespace", help="The object's namespace.")
+_listing_options = together(
+    click.argument("kind", required=False),
+    click.argument("name", required=False),
+    namespace_option,
+    click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show only the latest N."),
+    store_options,
+    output_option("text", "json"),
+)
 
 
 @click.command(short_help="Show the latest report.")
@@ -41,12 +47,7 @@ def status(state: str, environment: str, output: str, number: int | None, verbos
 
 
 @click.command(short_help="List runs, or what happened to one object.")
-@click.argument("kind", required=False)
-@click.argument("name", required=False)
-@_namespace
-@_limit
-@store_options
-@output_option("text", "json")
+@_listing_options
 def history(kind: str | None, name: str | None, namespace: str | None, limit: int | None, **flags: Any) -> None:
     """List runs, newest first. With KIND and NAME: when that object changed, drifted or broke, and by which commit."""
     from gitops.cli import listings
@@ -61,12 +62,7 @@ def history(kind: str | None, name: str | None, namespace: str | None, limit: in
 
 
 @click.command(short_help="List events.")
-@click.argument("kind", required=False)
-@click.argument("name", required=False)
-@_namespace
-@_limit
-@store_options
-@output_option("text", "json")
+@_listing_options
 def events(kind: str | None, name: str | None, namespace: str | None, limit: int | None, **flags: Any) -> None:
     """List events, oldest first: all of them, those of a namespace, or those of the object KIND NAME."""
     from gitops.cli import listings
